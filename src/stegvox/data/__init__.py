@@ -1,0 +1,1 @@
+"""Speech corpora, labelled data sets and splits."""

@@ -1,0 +1,1 @@
+"""Detectors: models, training, metrics, model files and inference."""

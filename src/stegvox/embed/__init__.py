@@ -1,0 +1,1 @@
+"""Steganography in G.729 streams."""

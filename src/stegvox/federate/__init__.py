@@ -1,0 +1,1 @@
+"""Training one detector across organisations, with secure aggregation."""

@@ -1,0 +1,1 @@
+"""Speech hidden in speech."""

@@ -1,0 +1,22 @@
+"""Progress on standard error. It shows only when the `stegvox` logger is set to INFO, as the CLI does."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+log = logging.getLogger("stegvox")
+
+Item = TypeVar("Item")
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """Yield `items`, with a progress bar where someone is watching."""
+    if not log.isEnabledFor(logging.INFO):
+        return items
+    from rich import console, markup, progress
+
+    stderr = console.Console(file=sys.stderr)
+    return progress.track(
+        items, markup.escape(description), total, console=stderr, transient=stderr.is_terminal
+    )

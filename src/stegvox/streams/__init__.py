@@ -1,0 +1,1 @@
+"""From files and captures to G.729 frames."""
