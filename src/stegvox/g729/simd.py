@@ -1,0 +1,184 @@
+"""Fixed-width float32 vectors for the codec's kernels.
+
+A subframe is too short for Numba's loop vectoriser, so kernels say what is a vector: `load` makes one, the
+arithmetic operators combine it with vectors and numbers, and `store` writes it. LLVM maps any width onto the
+machine's registers. Arrays are C-contiguous float32, indexed flat, and nothing checks their bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Real = float | np.floating[Any]
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class Vector(Protocol):
+    """What a vector offers inside a kernel. It does not exist outside one."""
+
+    def __add__(self, other: "Vector | Real") -> "Vector": ...
+    def __sub__(self, other: "Vector | Real") -> "Vector": ...
+    def __mul__(self, other: "Vector | Real") -> "Vector": ...
+    def __truediv__(self, other: "Vector | Real") -> "Vector": ...
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.width))
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    """Pick lanes of `vector`; a lane past its end is zero."""
+    return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(_INT, len(lanes))(lanes))
+
+
+def _broadcast(builder: Any, number: Any, width: int) -> Any:
+    return _shuffle(
+        builder, builder.insert_element(ir.VectorType(_FLOAT, 1)(None), number, _INT(0)), [0] * width
+    )
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ("fast",)) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    return builder.call(function, arguments, fastmath=flags)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, width: int) -> Any:
+    if array_type.dtype != types.float32 or array_type.layout != "C":
+        raise TypeError(f"vectors need a contiguous float32 array, not {array_type}")
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    return builder.bitcast(first, ir.VectorType(_FLOAT, width).as_pointer())
+
+
+def _define_operator(instruction: str, *functions: Callable[..., Any]) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        return (
+            left
+            if isinstance(left, _VectorType) and (left == right or right in types.number_domain)
+            else None
+        )
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (left, right), (vector, other) = values, signature.args
+        if other != vector:
+            right = _broadcast(builder, context.cast(builder, right, other, types.float32), vector.width)
+        return getattr(builder, instruction)(left, right, flags=("fast",))
+
+    for function in functions:
+        type_callable(function)(lambda _: result_type)
+        for other in (_VectorType, types.Number):
+            lower_builtin(function, _VectorType, other)(emit)
+
+
+_define_operator("fadd", operator.add, operator.iadd)
+_define_operator("fsub", operator.sub, operator.isub)
+_define_operator("fmul", operator.mul, operator.imul)
+_define_operator("fdiv", operator.truediv)
+
+
+def _zeros(_: Any, width: Any) -> Any:
+    vector = _VectorType(width.literal_value)
+    return vector(width), lambda context, *_: context.get_value_type(vector)(None)
+
+
+def _load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1], width.literal_value)
+        return builder.load(address, align=4, typ=ir.VectorType(_FLOAT, width.literal_value))
+
+    return _VectorType(width.literal_value)(array, types.intp, width), emit
+
+
+def _store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], vector.width), align=4
+        )
+
+    return types.void(array, types.intp, vector), emit
+
+
+def _every(_: Any, vector: Any, stride: Any) -> Any:
+    lanes = list(range(0, vector.width, stride.literal_value))
+    return _VectorType(len(lanes))(vector, stride), lambda _, builder, __, v: _shuffle(builder, v[0], lanes)
+
+
+def _shifted(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, v: _shuffle(builder, v[0], list(range(1, vector.width + 1)))
+
+
+def _backwards(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, v: _shuffle(builder, v[0], list(range(vector.width))[::-1])
+
+
+def _first(_: Any, vector: Any) -> Any:
+    return types.float32(vector), lambda _, builder, __, values: builder.extract_element(values[0], _INT(0))
+
+
+def _rounded(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, v: _call(
+        builder, f"rint.v{vector.width}f32", v[0].type, v[0]
+    )
+
+
+def _signs(_: Any, vector: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        negative = builder.fcmp_ordered("<", values[0], values[0].type(None))
+        return builder.select(negative, values[0].type(-1.0), values[0].type(1.0))
+
+    return vector(vector), emit
+
+
+def _total(_: Any, vector: Any) -> Any:
+    name = f"vector.reduce.fadd.v{vector.width}f32"
+    return types.float32(vector), lambda _, builder, __, v: _call(builder, name, _FLOAT, _FLOAT(0), v[0])
+
+
+def _position_of(extreme: str) -> Callable[[Any, Any], Any]:
+    def typer(_: Any, vector: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+            width, bits = vector.width, ir.IntType(vector.width)
+            best = _call(builder, f"vector.reduce.{extreme}.v{width}f32", _FLOAT, values[0])
+            hits = builder.bitcast(
+                builder.fcmp_ordered("==", values[0], _broadcast(builder, best, width)), bits
+            )
+            hits = builder.or_(hits, builder.shl(bits(1), bits(width - 1)))  # stay in range even on NaN
+            position = builder.cttz(hits, ir.IntType(1)(1))
+            return (builder.zext if width < 64 else builder.trunc)(position, ir.IntType(64))
+
+        return types.int64(vector), emit
+
+    return typer
+
+
+_with_constants = intrinsic(prefer_literal=True)
+
+zeros: Callable[[int], Vector] = _with_constants(_zeros)
+load: Callable[[Floats, int, int], Vector] = _with_constants(_load)  # (array, start, constant width)
+store: Callable[[Floats, int, Vector], None] = intrinsic(_store)  # (array, start, vector)
+every: Callable[[Vector, int], Vector] = _with_constants(_every)  # vector[::constant stride]
+shifted: Callable[[Vector], Vector] = intrinsic(_shifted)  # vector[1:], then a zero
+backwards: Callable[[Vector], Vector] = intrinsic(_backwards)
+first: Callable[[Vector], np.float32] = intrinsic(_first)
+rounded: Callable[[Vector], Vector] = intrinsic(_rounded)
+signs: Callable[[Vector], Vector] = intrinsic(_signs)  # -1 where negative, else 1
+total: Callable[[Vector], np.float32] = intrinsic(_total)
+argmin: Callable[[Vector], int] = intrinsic(_position_of("fmin"))
+argmax: Callable[[Vector], int] = intrinsic(_position_of("fmax"))
