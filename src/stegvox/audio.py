@@ -54,9 +54,11 @@ def read_blocks(path: PathLike) -> Iterator[Samples]:
             raise StegvoxError(f"{path}: the audio is damaged ({error.error_string.rstrip('.')})") from error
 
 
-def read_mono(path: PathLike, sample_rate: int) -> Samples:
+def read_mono(path: PathLike, sample_rate: int, *, max_seconds: float = 12 * 3600) -> Samples:
     """Read any audio file as the mean of its channels at `sample_rate`, with full scale at 1."""
     with open_audio(path) as audio:
+        if audio.frames > max_seconds * audio.samplerate:
+            raise StegvoxError(f"{path}: is longer than {max_seconds / 3600:g} hours; split it")
         resampler = soxr.ResampleStream(audio.samplerate, sample_rate, 1)
     parts = [resampler.resample_chunk(block.mean(axis=1)) for block in read_blocks(path)]
     if not parts:

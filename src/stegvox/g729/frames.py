@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.errors import StegvoxError
+
 SAMPLE_RATE = 8000
 FRAME_SAMPLES = 80
 FRAMES_PER_SECOND = 100
@@ -68,6 +70,13 @@ class Stream:
     def seconds(self) -> float:
         """The time from the first frame to the end of the last, gaps included."""
         return (int(self.positions[-1]) + 1) / FRAMES_PER_SECOND if len(self.positions) else 0.0
+
+    def require(self, fields: tuple[str, ...], name: object, user: str) -> None:
+        """Refuse a stream, called `name` in the error, that lacks `fields` which `user` needs."""
+        if missing := [field for field in fields if field not in self.known_fields]:
+            raise StegvoxError(
+                f"{name}: {user} needs {','.join(missing)}, but the file holds only {','.join(self.known_fields)}"
+            )
 
 
 def unpack(packed: Bytes, widths: tuple[int, ...] = FIELD_BITS) -> Fields:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,13 @@ class Allowed:
 
     sets: Mask  # (sets, options)
     chosen: NDArray[np.integer[Any]]  # (frames,) a row of `sets`, or FREE
+
+    @classmethod
+    def by_class(
+        cls, classes: NDArray[np.integer[Any]], wanted: NDArray[np.integer[Any]], where: Mask
+    ) -> Self:
+        """In the frames `where`, allow the options whose entry in `classes` is that frame's in `wanted`."""
+        return cls(classes == np.arange(classes.max() + 1)[:, None], np.where(where, wanted, FREE))
 
 
 Restriction = Mapping[str, Allowed]

@@ -1,0 +1,65 @@
+"""`dataset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stegvox.cli.options import Force, Key, KeyFile, Seed, parse_share, read_key
+from stegvox.errors import StegvoxError
+from stegvox.files import check_output_folder
+
+app = typer.Typer()
+
+
+def _listed(options: list[str] | None) -> list[str]:
+    return [item.strip() for option in options or [] for item in option.split(",")]
+
+
+@app.command()
+def dataset(
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    speech: Annotated[list[Path] | None, typer.Argument(help="Audio or G.729 files, or folders.")] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Repeat it, or use commas, to mix methods.")
+    ] = None,
+    rate: Annotated[list[str] | None, typer.Option(help="0.2 or 20%. Several can be mixed too.")] = None,
+    seconds: Annotated[float, typer.Option(help="The length of a clip.")] = 1,
+    pairs: Annotated[int | None, typer.Option(help="Keep this many cover/stego pairs.")] = None,
+    cover: Annotated[
+        list[Path] | None, typer.Option(help="Your own cover files, in place of SPEECH.")
+    ] = None,
+    stego: Annotated[list[Path] | None, typer.Option(help="Your own stego files, with --cover.")] = None,
+    speaker_per_file: Annotated[
+        bool, typer.Option("--speaker-per-file", help="Do not count each subfolder as one speaker.")
+    ] = False,
+    key: Key = None,
+    key_file: KeyFile = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Make labelled cover and stego clips. Without a key, many keys are drawn from the seed."""
+    from stegvox.data.build import build_dataset, import_dataset
+    from stegvox.data.clips import save_dataset
+
+    check_output_folder(out, force=force)
+    if cover and stego and not (speech or method or rate or pairs):
+        clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
+    elif speech and method and rate and not (cover or stego):
+        clips = build_dataset(
+            speech,
+            methods=_listed(method),
+            rates=[parse_share(share) for share in _listed(rate)],
+            seconds=seconds,
+            pairs=pairs,
+            key=read_key(key, key_file),
+            seed=seed,
+            speaker_per_file=speaker_per_file,
+        )
+    else:
+        raise StegvoxError("give either SPEECH with --method and --rate, or only --cover and --stego")
+    save_dataset(clips, out, force=force)
+    stegos = clips.is_stego.sum()
+    print(
+        f"{out}: {len(clips) - stegos} cover and {stegos} stego clips from {len(set(clips.sources))} speakers"
+    )

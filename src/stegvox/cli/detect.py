@@ -1,0 +1,75 @@
+"""`train`, `evaluate` and `describe`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stegvox.cli.options import Force, Json, Seed
+from stegvox.detect.schedule import DEFAULT_EPOCHS
+
+app = typer.Typer()
+
+Dataset = Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `stegvox dataset`.")]
+ModelFile = Annotated[Path, typer.Argument(help="A model file, or `codecnet` for the shipped one.")]
+
+
+@app.command()
+def train(
+    dataset: Dataset,
+    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    epochs: Annotated[int, typer.Option(min=1, help="The most epochs; it may stop sooner.")] = DEFAULT_EPOCHS,
+    frame_labels: Annotated[
+        bool, typer.Option(help="Use the data set's frame labels, if the model can.")
+    ] = True,
+    start: Annotated[Path | None, typer.Option(help="A model file to begin from, or `codecnet`.")] = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Train a detector. Repeat the command to resume an interrupted run."""
+    from stegvox.detect.training import train
+
+    facts = train(
+        dataset,
+        model=model,
+        out=out,
+        epochs=epochs,
+        seed=seed,
+        frame_labels=frame_labels,
+        start=start,
+        force=force,
+    ).training
+    best = facts["best_epoch"]
+    print(
+        f"{out}: epoch {best} of {len(facts['losses'])}, validation accuracy {facts['accuracies'][best - 1]:.2%}"
+    )
+
+
+@app.command()
+def evaluate(model: ModelFile, dataset: Dataset, json_: Json = False) -> None:
+    """Score a detector on every clip of a data set."""
+    from stegvox.detect.metrics import evaluate
+
+    metrics = evaluate(model, dataset)
+    if json_:
+        print(json.dumps(asdict(metrics)))
+        return
+    print(f"{metrics.clips} clips from {metrics.sources} speakers, with 95% intervals")
+    for name, (low, high) in metrics.intervals.items():
+        print(f"{name:9} {getattr(metrics, name):.4f}  ({low:.4f} to {high:.4f})")
+
+
+@app.command()
+def describe(model: ModelFile) -> None:
+    """Print what a model file reads and how it was trained, as JSON."""
+    from stegvox.detect.detector import load_detector
+
+    detector = load_detector(model)
+    print(
+        json.dumps(
+            {"model": detector.model, **asdict(detector.shape), "training": detector.training}, indent=2
+        )
+    )

@@ -1,0 +1,199 @@
+"""Making labelled clips: by embedding in speech, or from the user's own cover and stego files."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips, join
+from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.embed.cover import Cover, read_speech
+from stegvox.embed.embedder import check_rate, find_embedder
+from stegvox.embed.keys import Key
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike
+from stegvox.g729.analysis import analyse
+from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
+from stegvox.progress import log
+from stegvox.streams.reader import read_g729
+from stegvox.streams.track import NotG729Error
+
+Paths = PathLike | Iterable[PathLike]
+
+MIN_CLIP_SECONDS, MAX_CLIP_SECONDS = 0.1, 60
+_CLIPS_PER_DRAW = 10  # how many consecutive clips share a method, a rate and a key
+
+
+def build_dataset(
+    speech: Paths,
+    *,
+    methods: Sequence[str],
+    rates: Sequence[float],
+    seconds: float = 1,
+    pairs: int | None = None,
+    key: str | bytes | None = None,
+    seed: int = 0,
+    speaker_per_file: bool = False,
+) -> Clips:
+    """Cut audio files or G.729 streams into clips, and pair each with a copy that carries random bits.
+
+    The pairs are shared evenly between every combination of `methods` and `rates`. Without a `key`, keys are
+    drawn afresh every few clips. `pairs` limits their number, shared evenly between the paths of `speech`.
+    """
+    length = _clip_frames(seconds)
+    variants = [(method.lower(), rate) for method, rate in itertools.product(methods, rates)]
+    if not variants:
+        raise StegvoxError("name at least one method and one rate")
+    encodes = any([find_embedder(method).encodes for method in methods])  # noqa: C419  checks every name
+    for rate in rates:
+        check_rate(rate)
+    secret = None if key is None else Key.from_passphrase(key)
+    recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
+    turns = {recording: turn for turn, recording in enumerate(recordings)}
+
+    def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
+        made: list[tuple[Clips, Clips]] = []
+        for cover in _read_covers(recording.path):
+            for run in _runs(cover):
+                if run.speech_frames < length:
+                    continue
+                if encodes:  # both halves of a pair are decoded, or that alone would tell them apart
+                    run = run.as_speech(recording.path)
+                made += _make_pairs(
+                    run, recording, length, variants, turns[recording] + len(made), secret, seed
+                )
+        return made
+
+    made = map_recordings(pair_up, recordings, "Embedding")
+    quotas = _share_out(pairs, recordings, [sum(len(covers) for covers, _ in parts) for parts in made])
+    parts = [
+        join(halves)[:quota]
+        for recording_parts, quota in zip(made, quotas, strict=True)
+        for halves in zip(*recording_parts, strict=True)
+    ]
+    recipe = {"methods": list(methods), "rates": list(rates), "seconds": seconds, "seed": seed}
+    return _finish(parts, recordings, seconds, {**recipe, "keys": "many" if key is None else "one"})
+
+
+def import_dataset(
+    cover: Paths, stego: Paths, *, seconds: float = 1, speaker_per_file: bool = False
+) -> Clips:
+    """Cut ready-made G.729 files into clips. A cover and a stego file of the same name stay together."""
+    length = _clip_frames(seconds)
+    parts, names = [], []
+    for paths, method in ((cover, COVER), (stego, UNKNOWN_METHOD)):
+        recordings = find_recordings(paths, speaker_per_file=speaker_per_file)
+
+        def cut(recording: Recording, method: str = method) -> list[Clips]:
+            runs = [run.stream for *_, stream in read_g729(recording.path) for run in _runs(Cover(stream))]
+            source = _pairing_name(recording.speaker)
+            return [
+                Clips.alike(
+                    _cut(run.fields, length), source=source, method=method, known_fields=run.known_fields
+                )
+                for run in runs
+            ]
+
+        found = list(itertools.chain.from_iterable(map_recordings(cut, recordings, "Reading")))
+        parts.append(_finish(found, recordings, seconds, {"imported": True, "seconds": seconds}))
+        names.append(set(parts[-1].sources))
+    if unmatched := names[1] - names[0]:
+        log.warning(
+            "%d stego sources, such as %s, have no cover of the same name and count as other speakers",
+            len(unmatched),
+            min(unmatched),
+        )
+    return join(parts)
+
+
+def _pairing_name(path: str) -> str:
+    """A name without its folder, extension, letter case, and any word that marks it as cover or stego."""
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"^.*[/\\]|\.[a-z]\w*(\.gz)?$", "", path.casefold()))
+    return "-".join(word for word in words if word not in ("cover", "clean", "stego", "steg"))
+
+
+def _clip_frames(seconds: float) -> int:
+    if not MIN_CLIP_SECONDS <= seconds <= MAX_CLIP_SECONDS:
+        raise StegvoxError(
+            f"a clip lasts from {MIN_CLIP_SECONDS} to {MAX_CLIP_SECONDS} seconds, not {seconds:g}"
+        )
+    return round(seconds * FRAMES_PER_SECOND)
+
+
+def _read_covers(path: PathLike) -> list[Cover]:
+    try:
+        return [Cover(stream) for *_, stream in read_g729(path)]
+    except NotG729Error as error:
+        return [Cover(analyse(read_speech(path, error)))]
+
+
+def _runs(cover: Cover) -> Iterator[Cover]:
+    """The stretches of a cover that have no gap."""
+    if not isinstance(stream := cover.source, Stream):
+        yield cover
+        return
+    edges = np.flatnonzero(np.diff(stream.is_speech, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        yield cover.part(start, stop)
+
+
+def _cut(frames: NDArray[Any], length: int) -> NDArray[Any]:
+    count = len(frames) // length
+    return frames[: count * length].reshape(count, length, *frames.shape[1:])
+
+
+def _make_pairs(
+    cover: Cover,
+    recording: Recording,
+    length: int,
+    variants: list[tuple[str, float]],
+    turn: int,
+    key: Key | None,
+    seed: int,
+) -> Iterator[tuple[Clips, Clips]]:
+    """Yield covers and their stego twins, a few clips at a time. Variants take turns, starting at `turn`."""
+    usable, stride = cover.speech_frames // length * length, _CLIPS_PER_DRAW * length
+    for draw, start in enumerate(range(0, usable, stride)):
+        method, rate = variants[(turn + draw) % len(variants)]
+        embedder, part = find_embedder(method), cover.part(start, min(start + stride, usable))
+        clean = part.stream
+        clean.require(embedder.fields, recording.path, method)
+        # Seeded by content too, so that data sets of other speech have other keys even under one seed.
+        random = np.random.default_rng([seed, start, *hashlib.sha256(clean.fields.tobytes()).digest()[:8]])
+        carrying = random.random(len(clean.fields)) < rate
+        bits = random.integers(2, size=(len(carrying), embedder.bits_per_frame), dtype=np.int8)
+        stego = embedder.embed(part, carrying, bits, key or Key(random.bytes(32)))
+        shared: dict[str, Any] = {"source": recording.speaker, "known_fields": clean.known_fields}
+        labels = _cut(carrying, length)
+        yield (
+            Clips.alike(_cut(clean.fields, length), carrying=np.zeros_like(labels), **shared),
+            Clips.alike(_cut(stego.fields, length), method=method, rate=rate, carrying=labels, **shared),
+        )
+
+
+def _share_out(pairs: int | None, recordings: list[Recording], available: list[int]) -> NDArray[np.int64]:
+    """How many pairs to keep of each recording: evenly between the user's paths, then in proportion."""
+    supply, arguments = np.array(available), np.array([recording.argument for recording in recordings])
+    if pairs is None:
+        return supply
+    if not 0 < pairs <= supply.sum():
+        raise StegvoxError(f"the speech gives {supply.sum()} pairs, so {pairs} cannot be made")
+    totals, quotas = np.bincount(arguments, supply).astype(int), np.zeros_like(supply)
+    for done, argument in enumerate(np.argsort(totals)):
+        share = min(totals[argument], (pairs - quotas.sum()) // (len(totals) - done))
+        rows = arguments == argument
+        quotas[rows] = np.diff(supply[rows].cumsum() * share // max(totals[argument], 1), prepend=0)
+    return quotas
+
+
+def _finish(parts: list[Clips], recordings: list[Recording], seconds: float, recipe: dict[str, Any]) -> Clips:
+    if not sum(map(len, parts)):
+        raise StegvoxError(
+            f"{recordings[0].path}: no recording has {seconds:g} s of speech without a gap; lower --seconds"
+        )
+    return replace(join(parts), recipe=recipe)

@@ -1,0 +1,84 @@
+"""Finding the recordings of a corpus, who speaks in each, and reading them on all cores."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from stegvox.embed.cover import NotSpeechError
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike, find_files
+from stegvox.progress import log, track
+from stegvox.streams.track import NotG729Error
+
+Result = TypeVar("Result")
+
+# Corpora keep transcripts and licences beside their recordings. Any other unreadable file is an error.
+_COMPANION_SUFFIXES = {
+    "",
+    ".txt",
+    ".md",
+    ".tsv",
+    ".csv",
+    ".json",
+    ".xml",
+    ".html",
+    ".pdf",
+    ".ini",
+    ".db",
+    ".phn",
+    ".wrd",
+}
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    speaker: str
+    argument: int  # which of the user's paths led here
+    named: bool  # by the user, rather than found in a folder
+
+
+def find_recordings(
+    paths: PathLike | Iterable[PathLike], *, speaker_per_file: bool = False
+) -> list[Recording]:
+    """List the files below `paths`. Each subfolder of a named folder is one speaker, and so is each loose file."""
+    recordings: dict[Path, Recording] = {}
+    for argument, path in enumerate(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)):
+        files = find_files(path)
+        root = Path(os.path.commonpath([file.parent for file in files]))
+        for file in files:
+            speaker = file if speaker_per_file else root / file.relative_to(root).parts[0]
+            recordings.setdefault(file.resolve(), Recording(file, str(speaker), argument, file == path))
+    return list(recordings.values())
+
+
+def map_recordings(
+    work: Callable[[Recording], list[Result]], recordings: Sequence[Recording], description: str
+) -> list[list[Result]]:
+    """Run `work` on each recording, on all cores. A companion file, such as a transcript, gives nothing."""
+    skipped = []
+
+    def attempt(recording: Recording) -> list[Result]:
+        try:
+            return work(recording)
+        except (NotSpeechError, NotG729Error):
+            if recording.named or recording.path.suffix.lower() not in _COMPANION_SUFFIXES:
+                raise
+            skipped.append(recording.path)
+            return []
+
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        results = list(track(pool.map(attempt, recordings), description, len(recordings)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if len(skipped) == len(recordings):
+        raise StegvoxError(f"{min(skipped).parent}: holds no audio or G.729 files")
+    if skipped:
+        log.warning(
+            "Skipped %d files that are neither audio nor G.729, such as %s", len(skipped), min(skipped)
+        )
+    return results

@@ -1,0 +1,137 @@
+"""What a detector's evidence looks like on clean streams of each length, and on each method at each rate.
+
+It is fitted from a `Tally` of counts and sums, which several sites can add up under secure aggregation.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegvox.data.clips import G729, UNKNOWN_METHOD, Clips, number_names
+from stegvox.errors import StegvoxError
+from stegvox.g729.frames import FRAMES_PER_SECOND
+
+Doubles = NDArray[np.float64]
+
+METHODS = ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD)
+TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
+MIN_WINDOWS = 10
+
+_SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
+_ENOUGH_WINDOWS = 40  # that do not overlap, to fit a longer window on its own
+_RATE_BINS = 10
+# Evidence is binned on an asinh scale: finely near 0, and out to +-200.
+_EDGES = np.sinh(np.linspace(-6, 6, 1201))
+
+
+class Tally:
+    """Named views of one flat vector."""
+
+    def __init__(self, vector: Doubles, channels: int) -> None:
+        self.vector = vector
+        shapes = self._shapes(channels)
+        parts = np.split(vector, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+        # By scale: [windows that do not overlap, their seconds]. By scale and channel: the windows' means.
+        # By method and rate: [clips, summed rate, summed evidence of each channel].
+        self.extent, self.histograms, self.responses = map(np.reshape, parts, shapes)
+
+    @staticmethod
+    def _shapes(channels: int) -> list[tuple[int, ...]]:
+        return [
+            (len(_SCALES), 2),
+            (len(_SCALES), channels, len(_EDGES) - 1),
+            (len(METHODS), _RATE_BINS, 2 + channels),
+        ]
+
+    @classmethod
+    def empty(cls, channels: int) -> Self:
+        return cls(np.zeros(sum(int(np.prod(shape)) for shape in cls._shapes(channels))), channels)
+
+    def add_clean(self, evidence: NDArray[np.floating], step_seconds: float) -> None:
+        """Count every window of one clean stream, whose evidence is (steps, channels)."""
+        sums = np.cumsum(np.pad(evidence, ((1, 0), (0, 0))), axis=0, dtype=float)
+        for scale, steps in enumerate(_SCALES[len(evidence) >= _SCALES]):
+            self.extent[scale] += len(evidence) // steps * np.array([1, steps * step_seconds])
+            bins = np.searchsorted(_EDGES[1:-1], (sums[steps:] - sums[:-steps]) / steps)
+            np.add.at(self.histograms[scale], (np.arange(evidence.shape[1]), bins), 1)
+
+    def add_stego(self, evidence: NDArray[np.floating], method: str, rate: float) -> None:
+        """Count (clips, channels) of mean evidence."""
+        row = METHODS.index(method if method in METHODS else UNKNOWN_METHOD)
+        rate_bin = round(rate * (_RATE_BINS - 1))
+        self.responses[row, rate_bin] += [
+            len(evidence),
+            len(evidence) * rate,
+            *evidence.sum(axis=0, dtype=float),
+        ]
+
+    def add_clips(self, clips: Clips, evidence: NDArray[np.floating]) -> None:
+        """Count labelled clips. Each source's covers stand for one clean stream."""
+        seconds = clips.clip_length / FRAMES_PER_SECOND if clips.medium == G729 else 1.0
+        covers = np.flatnonzero(~clips.is_stego)
+        _, sources = number_names(clips.sources[covers])
+        for rows in np.split(covers[sources.argsort(kind="stable")], np.bincount(sources).cumsum()[:-1]):
+            self.add_clean(evidence[rows], seconds)
+        for row in np.flatnonzero(clips.is_stego):
+            self.add_stego(evidence[row : row + 1], clips.methods[row], float(clips.rates[row]))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A clean window's mean evidence has an exponential tail, whose place and width depend on its length.
+
+    Attributes:
+        seconds: (scales,) the window lengths that were measured. A longer window is held to the longest,
+            because a speaker's or a device's bias does not average out.
+        median, shoulder, tail: (scales, channels). `tail` is the mean excess over `shoulder`.
+        methods, rates, shifts: for each measured method (a place in METHODS) and rate, how far it moves each
+            channel from the clean median. A rate of 0 is one that is not known.
+    """
+
+    seconds: Doubles
+    median: Doubles
+    shoulder: Doubles
+    tail: Doubles
+    methods: NDArray[np.int64]
+    rates: Doubles
+    shifts: Doubles
+
+    @classmethod
+    def fit(cls, tally: Tally) -> Self:
+        windows = tally.extent[:, 0]
+        usable = (windows >= _ENOUGH_WINDOWS) | (_SCALES == 1)
+        if windows[0] < 1:
+            raise StegvoxError("there are no clean clips to calibrate on")
+        median, shoulder, excess = np.apply_along_axis(_fit_tail, 2, tally.histograms[usable]).transpose(
+            2, 0, 1
+        )
+        # One standard error wider, since few windows lie in the tail.
+        tail = excess * (1 + (TAIL_SHARE * windows[usable, None]) ** -0.5)
+        methods, rate_bins = np.nonzero(tally.responses[..., 0] >= 1)
+        means = tally.responses[methods, rate_bins, 1:] / tally.responses[methods, rate_bins, :1]
+        seconds = tally.extent[usable, 1] / windows[usable]
+        return cls(seconds, median, shoulder, tail, methods, means[:, 0], means[:, 1:] - median[-1])
+
+    def refitted(self, tally: Tally) -> Self:
+        """With the clean side taken from `tally`, and what is known of the methods kept."""
+        return replace(self.fit(tally), methods=self.methods, rates=self.rates, shifts=self.shifts)
+
+    def at(self, table: Doubles, seconds: float) -> Doubles:
+        """A (scales, channels) table's row for a window of any length."""
+        return np.array([np.interp(np.log(seconds), np.log(self.seconds), column) for column in table.T])
+
+    def surprise(self, means: Doubles, seconds: float) -> Doubles:
+        """-log of the chance that a clean window of this length has mean evidence as high as `means`."""
+        excess = (means - self.at(self.shoulder, seconds)) / self.at(self.tail, seconds)
+        surprise: Doubles = excess - np.log(TAIL_SHARE)
+        return surprise
+
+
+def _fit_tail(counts: Doubles) -> Doubles:
+    shares = np.append(0, counts.cumsum()) / counts.sum()
+    median, shoulder = np.interp([0.5, 1 - TAIL_SHARE], shares, _EDGES)
+    tail = np.interp(1 - TAIL_SHARE * (np.arange(1000) + 0.5) / 1000, shares, _EDGES)
+    # Never lighter than a normal distribution's, which a few windows could suggest by chance.
+    return np.array([median, shoulder, max(tail.mean() - shoulder, 0.37 * (shoulder - median))])

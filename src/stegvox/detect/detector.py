@@ -1,0 +1,136 @@
+"""A trained detector: its model file, and inference on ONNX Runtime."""
+
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from importlib import resources
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from stegvox.archive import Arrays, Format, below, prefixed
+from stegvox.data.clips import G729, Clips
+from stegvox.detect.calibration import Calibration, Tally
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike
+
+FORMAT = Format("model", 1)
+SHIPPED = ("codecnet", "waveform")
+
+_BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache
+Evidence = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a network reads and gives. See `Network` for each name."""
+
+    medium: str
+    clip_length: int
+    fields: tuple[str, ...]
+    per_frame: bool
+    context_frames: int
+    methods: tuple[str, ...]
+
+    @property
+    def channels(self) -> int:
+        return len(self.methods) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """The contents of a model file.
+
+    Attributes:
+        model: the network's name.
+        graph: the network as ONNX, so that the file runs whatever becomes of the network's source.
+        weights: the same weights by name, to train further from.
+        training: how it was trained, as JSON.
+        calibration: what its evidence looks like on clean streams and on each method.
+    """
+
+    model: str
+    shape: Shape
+    graph: bytes = field(repr=False)
+    weights: Arrays = field(repr=False)
+    training: dict[str, Any]
+    calibration: Calibration | None = field(default=None, repr=False)
+
+    @cached_property
+    def _session(self) -> onnxruntime.InferenceSession:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # callers run streams side by side instead
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
+
+    def evidence(self, inputs: NDArray[np.int16]) -> Evidence:
+        """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
+        batch = max(_BATCH_VALUES // inputs[0].size, 1)
+        runs = [
+            self._session.run(None, {"inputs": inputs[at : at + batch]})[0]
+            for at in range(0, len(inputs), batch)
+        ]
+        return np.concatenate(runs)
+
+    def log_odds(self, inputs: NDArray[np.int16]) -> Evidence:
+        """For each clip, how much likelier stego is than cover."""
+        log_odds: Evidence = np.logaddexp.reduce(self.evidence(inputs).mean(axis=1), axis=1)
+        return log_odds
+
+    def tally(self, clips: Clips) -> NDArray[np.float64]:
+        """The counts and sums from which `calibrated` works. Several sites' tallies add up."""
+        tally = Tally.empty(self.shape.channels)
+        tally.add_clips(clips, self.evidence(clips.inputs).mean(axis=1))
+        return tally.vector
+
+    def calibrated(self, tally: NDArray[np.float64]) -> Self:
+        return replace(self, calibration=Calibration.fit(Tally(tally, self.shape.channels)))
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        arrays: Arrays = {"graph": np.frombuffer(self.graph, np.uint8), **prefixed("weights", self.weights)}
+        if self.calibration is not None:
+            arrays |= prefixed("calibration", asdict(self.calibration))
+        facts = {"model": self.model, "shape": asdict(self.shape), "training": self.training}
+        FORMAT.write(path, arrays, facts, force=force)
+
+
+def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
+    """Read a model file, or the shipped weights of a network in `SHIPPED`. It must be a `model`, if given."""
+    if str(path) in SHIPPED and not Path(path).exists():
+        path = str(resources.files(__package__) / "weights" / f"{path}.safetensors")
+    with FORMAT.read(path) as (arrays, facts):
+        shape = Shape(
+            **{
+                key: tuple(value) if isinstance(value, list) else value
+                for key, value in facts["shape"].items()
+            }
+        )
+        fitted = below("calibration", arrays)
+        detector = Detector(
+            facts["model"],
+            shape,
+            arrays["graph"].tobytes(),
+            below("weights", arrays),
+            facts["training"],
+            Calibration(**fitted) if fitted else None,
+        )
+        try:
+            detector._session  # noqa: B018  a graph that cannot load is damage too
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise ValueError("the graph does not load") from error
+    if model is not None and detector.model != model.lower():
+        raise StegvoxError(f"{path}: is a {detector.model} model, not {model}")
+    return detector
+
+
+def check_clips(clips: Clips, name: object, model: str, *, medium: str, fields: tuple[str, ...]) -> None:
+    """Refuse a data set, called `name` in the error, that `model` cannot read."""
+    if clips.medium != medium:
+        raise StegvoxError(f"{name}: holds {clips.medium} clips, but {model} reads {medium}")
+    if medium == G729 and (missing := [field for field in fields if field not in clips.known_fields]):
+        raise StegvoxError(
+            f"{name}: {model} needs {','.join(missing)}, but the clips hold only {','.join(clips.known_fields)}"
+        )

@@ -1,0 +1,95 @@
+"""What a detector network must provide, and the networks by name."""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stegvox.archive import Arrays
+from stegvox.data.clips import G729
+from stegvox.detect.models.operations import sum_rows
+from stegvox.errors import StegvoxError
+from stegvox.registry import look_up
+
+_BUILT_IN = {
+    "rnn-sm": "stegvox.detect.models.rnn_sm:RnnSm",
+    "fcem": "stegvox.detect.models.fcem:Fcem",
+    "drcm": "stegvox.detect.models.drcm:Drcm",
+    "codecnet": "stegvox.detect.models.codecnet:CodecNet",
+    "waveform": "stegvox.detect.models.waveform:Waveform",
+}
+
+
+class Network(nn.Module):
+    """`forward` maps int16 clips, as `Clips.inputs` holds them, to evidence shaped (clips, steps, channels).
+
+    Evidence averaged over steps is the log-odds of each channel against a cover. A network has one step per
+    clip, or one per frame if it sets `per_frame`. It has one channel, or one for each of `methods` and a last
+    one for any other.
+    """
+
+    medium: ClassVar[str] = G729
+    fields: ClassVar[tuple[str, ...]] = ("L1", "L2", "L3")
+    per_frame: ClassVar[bool] = False  # such a network takes any length, and frames that are MISSING
+    context_frames: ClassVar[int] = 0  # how far to each side a frame's evidence looks
+    methods: ClassVar[tuple[str, ...]] = ()
+    head: ClassVar[tuple[str, ...]] = ("output",)  # the layers that transfer learning tunes
+    learning_rate: ClassVar[float] = 1e-3
+    weight_decay: ClassVar[float] = 0.0
+
+    def __init__(self, clip_length: int) -> None:
+        super().__init__()
+        self.clip_length = clip_length
+
+    def loss(self, inputs: Tensor, classes: Tensor, carrying: Tensor | None) -> Tensor:
+        """`classes` is 0 for a cover and otherwise 1 + the channel. `carrying` holds frame labels, if any."""
+        return clip_loss(self(inputs), classes)
+
+    def weights(self) -> Arrays:
+        """A copy of everything that training changes."""
+        return {name: weight.detach().cpu().numpy().copy() for name, weight in self.named_parameters()}
+
+    def load_weights(self, weights: Arrays) -> None:
+        own = dict(self.named_parameters())
+        if {name: own[name].shape for name in own} != {name: weights[name].shape for name in weights}:
+            raise StegvoxError(
+                f"the weights do not fit a {type(self).__name__} for clips of {self.clip_length}"
+            )
+        with torch.no_grad():
+            for name, weight in own.items():
+                weight.copy_(torch.tensor(weights[name]))
+
+
+def clip_loss(evidence: Tensor, classes: Tensor) -> Tensor:
+    """Cross-entropy over a cover and the channels; with one channel, the usual binary one."""
+    return functional.cross_entropy(functional.pad(evidence.float().mean(dim=1), (1, 0)), classes)
+
+
+def lsf_indices(inputs: Tensor) -> Tensor:
+    """(clips, frames, 3): L1, L2 and L3. A missing frame reads as codeword 0."""
+    return inputs[..., 1:4].long().clamp(min=0)
+
+
+class CodewordEmbedding(nn.Module):
+    """A learned vector for each of L1, L2 and L3, concatenated per frame."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.empty(128 + 32 + 32, width).uniform_(-0.05, 0.05))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = lsf_indices(inputs) + torch.tensor([0, 128, 160], device=inputs.device)
+        return sum_rows(self.table, rows.unsqueeze(-1)).flatten(2)
+
+
+def find_network(name: str) -> type[Network]:
+    network: type[Network] = look_up(name, _BUILT_IN, group="stegvox.detectors", noun="model")
+    return network
+
+
+def build_network(name: str, clip_length: int, *, seed: int) -> Network:
+    """A new network whose initial weights depend on the seed alone."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        return find_network(name)(clip_length)

@@ -1,0 +1,131 @@
+"""Training a detector on one machine: epochs until the validation loss stops falling, resumably."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stegvox.archive import Format, below, prefixed
+from stegvox.data.clips import Clips, load_dataset
+from stegvox.data.splits import split_validation
+from stegvox.detect.detector import Detector, check_clips, load_detector
+from stegvox.detect.export import export_detector
+from stegvox.detect.learner import Learner
+from stegvox.detect.models.network import Network, build_network
+from stegvox.detect.schedule import DEFAULT_EPOCHS, Schedule
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike, check_output
+from stegvox.progress import log
+
+CHECKPOINT = Format("training checkpoint", 1)
+
+
+def train(
+    dataset: PathLike | Clips,
+    *,
+    model: str,
+    out: PathLike | None = None,
+    epochs: int = DEFAULT_EPOCHS,
+    seed: int = 0,
+    frame_labels: bool = True,
+    start: PathLike | None = None,
+    force: bool = False,
+) -> Detector:
+    """Train on nine tenths of the speakers and keep the epoch that does best on the rest.
+
+    With `out`, the model is written there, and a run that was interrupted resumes from `out`.checkpoint.
+    `start` names a model file whose weights to begin from.
+    """
+    checkpoint = None if out is None else Path(f"{check_output(out, force=force)}.checkpoint")
+    clips, name = (
+        (dataset, "the data set") if isinstance(dataset, Clips) else (load_dataset(dataset), dataset)
+    )
+    clips = clips if frame_labels else clips.without_frame_labels()
+    network = build_network(model, clips.clip_length, seed=seed)
+    check_clips(clips, name, model, medium=network.medium, fields=network.fields)
+    if start is not None:
+        network.load_weights(load_detector(start, model=model).weights)
+    training, validation = split_validation(clips, seed=seed)
+    schedule = fit(network, training, validation, epochs=epochs, seed=seed, checkpoint=checkpoint)
+
+    how = {
+        "how": "central",
+        "seed": seed,
+        "start": start and Path(start).name,
+        **describe(training, validation),
+    }
+    detector = export_detector(network, model, {**how, **asdict(schedule)})
+    detector = detector.calibrated(detector.tally(validation))
+    if out is not None and checkpoint is not None:
+        detector.save(out, force=force)
+        checkpoint.unlink(missing_ok=True)
+    return detector
+
+
+def describe(training: Clips, validation: Clips) -> dict[str, Any]:
+    """What a model file says of its data."""
+    return {
+        "data": training.recipe,
+        "training_clips": len(training),
+        "validation_clips": len(validation),
+        "frame_labels": training.carrying is not None,
+    }
+
+
+def epoch_seed(*numbers: int) -> int:
+    """One seed from a run's seed, an epoch and, in a federation, a site."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+def fit(
+    network: Network,
+    training: Clips,
+    validation: Clips,
+    *,
+    epochs: int = DEFAULT_EPOCHS,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+) -> Schedule:
+    """Train `network` in place, and leave it with the weights of its best epoch."""
+    learner, schedule, best = Learner(network), Schedule(network.learning_rate), network.weights()
+    run = fingerprint([*best.values(), training.inputs, training.is_stego], seed, training.carrying is None)
+    if checkpoint is not None and checkpoint.exists():
+        with CHECKPOINT.read(checkpoint) as (arrays, facts):
+            if facts["run"] != run:
+                raise StegvoxError(
+                    f"{checkpoint}: is from a run with other data or options; repeat that run, or delete the file"
+                )
+            learner.load_state(arrays)
+            schedule, best = Schedule(**facts["schedule"]), below("best", arrays)
+        log.info("Resuming after epoch %d", schedule.epochs)
+    schedule.max_epochs = epochs
+
+    while not schedule.finished:
+        learner.train_epoch(
+            training, seed=epoch_seed(seed, schedule.epochs), learning_rate=schedule.learning_rate
+        )
+        loss, correct, count = learner.validate(validation)
+        if schedule.record(loss / count, correct / count):
+            best = network.weights()
+        if checkpoint is not None:
+            facts = {"run": run, "schedule": asdict(schedule)}
+            CHECKPOINT.write(checkpoint, learner.state() | prefixed("best", best), facts, force=True)
+        log.info(
+            "Epoch %d: validation loss %.4f, accuracy %.2f%%",
+            schedule.epochs,
+            loss / count,
+            100 * correct / count,
+        )
+    network.load_weights(best)
+    return schedule
+
+
+def fingerprint(arrays: list[Any], *settings: Any) -> str:
+    """Tells whether a checkpoint belongs to a run."""
+    digest = hashlib.sha256(json.dumps(settings).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()

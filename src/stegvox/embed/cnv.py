@@ -1,0 +1,20 @@
+"""CNV-QIM (Xiao, Huang and Tang, 2008): the LSF searches keep to the codewords of the message's colour."""
+
+from stegvox.embed.cover import Cover
+from stegvox.embed.embedder import Bits
+from stegvox.embed.keys import Key
+from stegvox.embed.partition import PartitionReader, colours
+from stegvox.g729.frames import Mask, Stream
+from stegvox.g729.restriction import Allowed
+
+
+class Cnv(PartitionReader):
+    encodes = True
+
+    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
+        return cover.encode(
+            {
+                name: Allowed.by_class(colours(name, key), bits[:, column], carrying)
+                for column, name in enumerate(self.fields)
+            }
+        )
