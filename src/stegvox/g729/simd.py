@@ -146,6 +146,15 @@ def _signs(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+def _clipped(_: Any, vector: Any, limit: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        kind, highest = values[0].type, _broadcast(builder, values[1], vector.width)
+        below = _call(builder, f"minnum.v{vector.width}f32", kind, values[0], highest)
+        return _call(builder, f"maxnum.v{vector.width}f32", kind, below, builder.fneg(highest))
+
+    return vector(vector, types.float32), emit
+
+
 def _total(_: Any, vector: Any) -> Any:
     name = f"vector.reduce.fadd.v{vector.width}f32"
     return types.float32(vector), lambda _, builder, __, v: _call(builder, name, _FLOAT, _FLOAT(0), v[0])
@@ -178,6 +187,7 @@ shifted: Callable[[Vector], Vector] = intrinsic(_shifted)  # vector[1:], then a 
 backwards: Callable[[Vector], Vector] = intrinsic(_backwards)
 first: Callable[[Vector], np.float32] = intrinsic(_first)
 rounded: Callable[[Vector], Vector] = intrinsic(_rounded)
+clipped: Callable[[Vector, float], Vector] = intrinsic(_clipped)  # to within plus or minus the limit
 signs: Callable[[Vector], Vector] = intrinsic(_signs)  # -1 where negative, else 1
 total: Callable[[Vector], np.float32] = intrinsic(_total)
 argmin: Callable[[Vector], int] = intrinsic(_position_of("fmin"))

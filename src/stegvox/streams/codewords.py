@@ -11,6 +11,7 @@ from stegvox.errors import StegvoxError
 from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, Fields, Stream
 from stegvox.streams.source import Source
 from stegvox.streams.track import MAX_FRAMES, check_length
+from stegvox.streams.writer import warn_of_dropped_time
 
 _LAYOUTS = {3: ("L1", "L2", "L3"), 5: ("L1", "L2", "L3", "P1", "P2"), 15: FIELD_NAMES}
 _SEPARATORS = str.maketrans(dict.fromkeys("\t,;|\"'[]\xa0\ufeff\x1a", " "))
@@ -45,27 +46,23 @@ def read_codewords(source: Source) -> Stream:
     return Stream.of_speech(np.concatenate(parts), tuple(name for name in FIELD_NAMES if name in names))
 
 
-def format_codewords(stream: Stream, fields: Iterable[str] | None = None) -> Iterator[str]:
+def format_codewords(
+    stream: Stream, fields: Iterable[str] | None = None, *, header: bool = False, name: str = "the stream"
+) -> Iterator[str]:
     """Yield blocks of tab-separated lines, a line for each speech frame. `fields` defaults to all known."""
-    columns = [FIELD_NAMES.index(name) for name in choose_fields(stream, fields)]
+    chosen = stream.known_fields if fields is None else tuple(field.upper() for field in fields)
+    if unknown := [field for field in chosen or [""] if field not in FIELD_NAMES]:
+        raise StegvoxError(f"no field is named '{unknown[0]}'; choose from {','.join(FIELD_NAMES)}")
+    stream.require(chosen, name, "the choice of fields")
+    warn_of_dropped_time(stream, f"{name}: codeword text")
+    if header:
+        yield "\t".join(chosen) + "\n"
+    columns = [FIELD_NAMES.index(field) for field in chosen]
     line = "\t".join(["%d"] * len(columns)) + "\n"
     speech = np.flatnonzero(stream.is_speech)
     for start in range(0, len(speech), _BLOCK_FRAMES):
         block = stream.fields[speech[start : start + _BLOCK_FRAMES]][:, columns]
         yield line * len(block) % tuple(block.ravel().tolist())
-
-
-def choose_fields(stream: Stream, fields: Iterable[str] | None) -> tuple[str, ...]:
-    """Spell `fields` as the standard does, and check that the stream has them."""
-    names = stream.known_fields if fields is None else tuple(name.upper() for name in fields)
-    if not names or set(names) - set(FIELD_NAMES):
-        unknown = ", ".join(name for name in names if name not in FIELD_NAMES)
-        raise StegvoxError(f"no field is named '{unknown}'; choose from {','.join(FIELD_NAMES)}")
-    if lacking := [name for name in names if name not in stream.known_fields]:
-        raise StegvoxError(
-            f"the codewords lack {','.join(lacking)}; they have {','.join(stream.known_fields)}"
-        )
-    return names
 
 
 def _lines(block: bytes) -> list[str]:

@@ -30,14 +30,15 @@ def split_frames(content: bytes | Bytes) -> Bytes:
 
 def is_erased(packed: Bytes) -> Mask:
     """Recorders write a frame of zeros in place of a lost one. No encoder does: its parity is wrong."""
-    erased = np.equal(packed[:, 2] | packed[:, 3], 0)
+    erased: Mask = packed[:, 2] | packed[:, 3] == 0
     erased[erased] = ~packed[erased].any(axis=1)
     return erased
 
 
 def fails_parity(packed: Bytes) -> Mask:
     """Whether each frame's P0 contradicts its P1, as half of all other bytes do. Erased frames do not."""
-    return np.not_equal(PITCH_PARITY[packed[:, 2] << 2], packed[:, 3] >> 5 & 1) & ~is_erased(packed)
+    failed: Mask = PITCH_PARITY.take(packed[:, 2] << 2) != packed[:, 3] >> 5 & 1
+    return failed & ~is_erased(packed)
 
 
 def in_bursts(failed: Mask) -> Mask:

@@ -14,6 +14,8 @@ from stegvox.files import PathLike
 from stegvox.g729.frames import FRAME_BYTES, Stream
 from stegvox.progress import log
 from stegvox.streams import codewords, payload, raw, serial, wav
+from stegvox.streams.capture import container
+from stegvox.streams.capture.reader import read_capture
 from stegvox.streams.source import GZIP_MAGIC, Source
 from stegvox.streams.track import NotG729Error, Track
 
@@ -37,6 +39,9 @@ def read_streams(path: PathLike) -> Iterator[Track]:
         source = Source(name, cast(io.BufferedIOBase, file))
         if source.head.startswith(GZIP_MAGIC) and not _is_surely_raw(source.head):
             source = source.gunzipped()
+        if container.resembles(source.head):
+            yield from read_capture(source)
+            return
         streams = _read_file(source)
     for channel, stream in enumerate(streams, 1):
         which = [f"channel {channel} of {len(streams)}"] if len(streams) > 1 else []
@@ -87,10 +92,12 @@ def read_g729(
         elif number in (None, count) and (ssrc is None or (track.rtp and track.rtp.ssrc == ssrc)):
             found = True
             for note in track.notes:
-                log.warning("%s: %s", f"{track.file} ({track.rtp})" if track.rtp else track.file, note)
+                log.warning("%s: %s", track, note)
             yield count, track, track.frames
         else:
             others.append(_describe(count, track, track.frames))
+    if found and others and ssrc is None and number is None:
+        log.warning("%s: passed over %s", path, _list(others))
     if not found:
         which = "such" if count else "readable G.729"
         raise StegvoxError(
@@ -105,7 +112,8 @@ def read_stream(path: PathLike, *, ssrc: int | None = None, number: int | None =
         choices.append(_describe(count, track, stream))
     if len(choices) > 1:
         raise StegvoxError(
-            f"{path}: holds {len(choices)} G.729 streams; choose one with --ssrc or --stream: {_list(choices)}"
+            f"{path}: holds {len(choices)} G.729 streams; choose one with --ssrc or --stream: "
+            + _list(choices)
         )
     return stream
 

@@ -50,6 +50,9 @@ class Track:
     call: str | None = None
     notes: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return f"{self.file} ({self.rtp})" if self.rtp else self.file
+
 
 def check_length(name: str, frames: int) -> None:
     """Refuse a file once it has given more frames than one stream may hold."""

@@ -39,8 +39,7 @@ def write_stream(stream: Stream, path: PathLike, *, force: bool = False, format:
     format = format or ("pcap" if Path(path).suffix.lower() in (".pcap", ".pcapng", ".cap") else "raw")
     if format not in FORMATS:
         raise StegvoxError(f"{path}: no format is named '{format}'; choose {' or '.join(FORMATS)}")
-    if stream.known_fields != FIELD_NAMES:
-        raise StegvoxError(f"{path}: frames need all 15 fields, not only {','.join(stream.known_fields)}")
+    stream.require(FIELD_NAMES, path, "writing frames")
     with atomic_output(path, force=force) as partial, partial.open("wb") as file:
         if format == "pcap":
             file.write(_PCAP_HEADER)

@@ -1,0 +1,1 @@
+"""From packet captures to streams. Each stage handles a block of packets at once, in NumPy."""

@@ -1,0 +1,132 @@
+"""Putting a stream's packets in order, and its frames in time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stegvox.g729.frames import FRAME_BYTES, FRAME_SAMPLES, FRAMES_PER_SECOND, Kind, Mask, Stream
+from stegvox.streams import payload
+from stegvox.streams.capture.octets import Integers, spans
+from stegvox.streams.capture.rtp import Batch, Table, ends_with_sid, sequence_steps, timestamp_steps
+
+_MAX_DROPOUT, _MAX_MISORDER = 3000, 100  # RFC 3550, A.1
+_MAX_PACKET_SAMPLES = 20 * FRAME_SAMPLES
+_CLOCK_SLACK = 3 * FRAMES_PER_SECOND  # a network may delay a packet this long
+_MAX_UNCONFIRMED_GAP = 3600 * FRAMES_PER_SECOND
+
+
+class Ordered(NamedTuple):
+    """A stream's packets as they were sent, each once."""
+
+    batch: Batch
+    lost: Integers  # just before each packet
+    restarted: Mask  # where the sender starts counting anew
+    conflicts: int = 0  # packets dropped as copies, whose frames differ from the one kept
+
+
+def put_in_order(batch: Batch) -> Ordered:
+    steps = sequence_steps(batch.headers)
+    if (steps > 0).all() and (steps <= _MAX_DROPOUT).all():
+        return Ordered(batch, np.r_[0, steps - 1], np.zeros(len(steps) + 1, bool))
+    distinct, takes, conflicts = _drop_copies(batch, steps)
+    headers = batch.headers.take(distinct)
+    counts = np.r_[0, np.cumsum(sequence_steps(headers))]
+    runs = np.r_[
+        0, np.cumsum(_jumps(headers) | _counts_again(counts, np.diff(counts)) | (np.diff(takes) != 0))
+    ]
+    # A later run sorts after an earlier one, whatever its numbers.
+    _, order = np.unique(runs * (np.ptp(counts) + 1) + counts, return_index=True)
+    restarted = np.diff(runs[order]) != 0
+    lost = (np.diff(counts[order]) - 1) * ~restarted
+    conflicts += len(distinct) - len(order)
+    return Ordered(batch.take(distinct[order]), np.r_[0, lost], np.r_[False, restarted], conflicts)
+
+
+def _drop_copies(batch: Batch, steps: Integers) -> tuple[Integers, Integers, int]:
+    """Keep one packet for each pair of sequence number and timestamp, as RTP receivers do.
+
+    A sender that resets both makes several takes of the same stretch. They must not be spliced, so the
+    longest is kept whole. Returns the kept packets, the take of each, and the number of conflicts.
+    """
+    headers, counts = batch.headers, batch.headers["frames"].astype(np.int64)
+    marks = headers["timestamp"].astype(np.int64) << 16 | headers["sequence"]
+    digests = np.zeros(len(marks), np.uint64)
+    digests[counts > 0] = batch.frames[(np.cumsum(counts) - counts)[counts > 0], :8].view(np.uint64)[:, 0]
+    _, kept, labels = np.unique(marks, return_index=True, return_inverse=True)
+    takes = np.zeros(len(marks), np.int64)
+    if (digests != digests[kept][labels]).any():
+        takes[1:] = np.cumsum(_counts_again(marks, steps + 1))
+        order = np.lexsort((counts == 0, -np.bincount(takes)[takes]))
+        kept = order[np.unique(marks[order], return_index=True)[1]]
+    conflicts = int(np.count_nonzero((digests != digests[kept][labels]) & (counts > 0)))
+    kept = np.sort(kept)
+    return kept, takes[kept], conflicts
+
+
+def _counts_again(numbers: Integers, steps: Integers) -> Mask:
+    """The steps that do not go forward, and lead to at least two numbers that were seen before."""
+    repeated = np.ones(len(numbers) + 1, bool)
+    repeated[np.unique(numbers, return_index=True)[1]] = False
+    return (steps <= 0) & repeated[1:-1] & repeated[2:]
+
+
+def _jumps(headers: Table) -> Mask:
+    """The steps between sequence numbers that are too long for loss or reordering."""
+    steps = sequence_steps(headers)
+    samples_per_packet = timestamp_steps(headers) / np.where(steps, steps, np.inf)
+    time_agrees = (samples_per_packet >= FRAME_SAMPLES / 2) & (samples_per_packet <= 4 * _MAX_PACKET_SAMPLES)
+    return ((steps > _MAX_DROPOUT) | (steps < -_MAX_MISORDER)) & ~time_agrees
+
+
+def extra_frames(headers: Table) -> Integers:
+    """The frames that timestamps leave free between each packet and the next; negative for an overlap."""
+    counts: Integers = headers["frames"][:-1]
+    return (timestamp_steps(headers) + FRAME_SAMPLES // 2) // FRAME_SAMPLES - counts
+
+
+def lay_out(voice: Batch, missing: Mask, interrupted: Mask, garbled: Mask) -> Stream:
+    """Give each frame of ordered G.729 packets its place in time, with a row for each gap.
+
+    Args:
+        missing: for each packet but the last, whether one was lost before the next.
+        interrupted: likewise, whether anything else shows that the next does not follow on.
+        garbled: the frames to count as lost.
+    """
+    headers = voice.headers
+    counts, sids = headers["frames"].astype(np.int64), ends_with_sid(headers)
+    gaps = np.r_[_gaps(headers, missing | interrupted), 0]
+    row_counts = counts + (gaps > 0)
+    row_starts = np.cumsum(row_counts) - row_counts
+    gap_rows = (row_starts + counts)[gaps > 0]
+    frame_rows = spans(row_starts, counts) if len(gap_rows) else slice(None)
+
+    packed = np.zeros((row_counts.sum(), FRAME_BYTES), np.uint8)
+    packed.view(f"V{FRAME_BYTES}")[frame_rows] = voice.frames.view(f"V{FRAME_BYTES}")
+    kinds = np.zeros(len(packed), np.uint8)
+    kinds[frame_rows] = np.where(garbled, np.uint8(Kind.LOST), np.uint8(Kind.SPEECH))
+    kinds[(row_starts + counts - 1)[sids]] = Kind.SID
+    kinds[gap_rows] = np.where(missing[gaps[:-1] > 0], Kind.LOST, Kind.NOT_SENT)
+    positions = np.ones(len(packed), np.int64)
+    positions[0], positions[gap_rows + 1] = 0, gaps[gaps > 0]
+    return payload.to_stream(packed, kinds, np.cumsum(positions, out=positions))
+
+
+def _gaps(headers: Table, broken: Mask) -> Integers:
+    """The frames between each packet and the next: by timestamps, unless the capture's clock objects."""
+    stamped = extra_frames(headers)
+    flowing = ~broken & ~ends_with_sid(headers)[:-1]
+    timestamps_work = 2 * np.count_nonzero(stamped[flowing]) <= max(int(flowing.sum()), 4)
+    times = headers["time"].copy()
+    before, middle, after = times[:-2], times[1:-1], times[2:]
+    times[1:-1] = np.clip(middle, np.minimum(before, after), np.maximum(before, after))  # ignore a stray time
+    elapsed = np.clip(np.diff(times) * FRAMES_PER_SECOND - headers["frames"][:-1], 0, 2**31)
+    elapsed = elapsed.round().astype(np.int64)
+    gaps: Integers
+    if not timestamps_work:
+        gaps = np.minimum(elapsed, _MAX_UNCONFIRMED_GAP) * (~flowing | (elapsed > _CLOCK_SLACK))
+    elif times[0] == times[-1]:  # the capture has no clock
+        gaps = np.where((stamped >= 0) & (stamped <= _MAX_UNCONFIRMED_GAP), stamped, 1)
+    else:
+        agreed = (stamped >= 0) & (np.abs(stamped - elapsed) <= _CLOCK_SLACK)
+        gaps = np.where(agreed, stamped, np.clip(elapsed, 1, _MAX_UNCONFIRMED_GAP))
+    return np.maximum(gaps, broken)
