@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.federate.errors import RefusalError
 
 MIN_SITES = 3  # of two sites, each could subtract its own update from the sum
 MAX_SITES = 256
@@ -36,19 +36,19 @@ class FixedPoint:
         return total / self.scale
 
     def _encode(self, values: ArrayLike, weight: float, limit: float) -> NDArray[np.int64]:
-        # These messages reach the coordinator, so they name no value.
         values = np.asarray(values, np.float64)
         largest = np.abs(values).max(initial=0)
         if not np.isfinite(largest):
-            raise StegvoxError(
+            raise RefusalError(
                 "its result holds NaN or infinity; training diverged, so lower the learning rate"
             )
         if largest > limit:
-            raise StegvoxError(f"its result holds a value beyond ±{limit:.0f}; lower the learning rate")
+            raise RefusalError(f"its result holds a value beyond ±{limit:.0f}; lower the learning rate")
         scaled = values * (weight * self.scale)
-        return (np.trunc(scaled) if self.truncate else np.rint(scaled)).astype(np.int64)
+        return np.asarray(np.trunc(scaled) if self.truncate else np.rint(scaled), np.int64)
 
 
 # 28 bits pack 109 values into a 3072-bit Paillier block. The step is a 2,000th of Adam's default step.
 UPDATES = FixedPoint(bits=28, scale=2**21)
 STATISTICS = FixedPoint(bits=63, scale=2**20)
+PAPER_WEIGHTS = FixedPoint(bits=28, scale=1000, truncate=True)

@@ -31,7 +31,8 @@ class Key:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {name: bytes.fromhex(stored[name]) for name in ("public", "secret")})
+        public, secret = bytes.fromhex(stored["public"]), bytes.fromhex(stored["secret"])
+        return cls(stored["scheme"], stored["party"], stored["sites"], public, secret)
 
 
 class Scheme(Protocol):

@@ -1,0 +1,131 @@
+"""A site's end: a FLARE client that asks the coordinator for work, and accepts nothing else."""
+
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from nvflare.apis.signal import Signal
+from nvflare.fuel.f3.cellnet.cell import Cell
+from nvflare.fuel.f3.cellnet.defs import CellChannel, MessageHeaderKey, MessageType, ReturnCode
+from nvflare.fuel.f3.cellnet.fqcn import FQCN
+from nvflare.fuel.f3.cellnet.utils import make_reply
+from nvflare.fuel.f3.message import Message
+from nvflare.fuel.f3.streaming.stream_const import STREAM_CHANNEL
+from nvflare.private.fed.app.client import client_train
+from nvflare.private.fed.client import fed_client_base
+from nvflare.private.fed.client.client_req_processors import ClientRequestProcessors
+
+from stegvox.errors import StegvoxError
+from stegvox.federate.engine.lockdown import ANSWER, ASK, CHANNEL, HOLD_S, TICKET_BYTES, running
+from stegvox.federate.engine.workspace import tls_context
+from stegvox.federate.kit import Kit
+from stegvox.progress import log
+
+
+class Executor:
+    def __init__(self, kit: Kit, cell: Any) -> None:
+        self._kit, self._cell = kit, cell
+        self._lost = Signal()
+        cell.core_cell.set_cell_disconnected_cb(lambda _: self._lost.trigger(True))
+
+    def work(self, answer: Callable[[bytes], bytes]) -> NoReturn:
+        """Pass each of the coordinator's messages to `answer`, on this thread, and send back the result."""
+        while True:
+            if posted := self._send(ASK, None):
+                self._send(ANSWER, posted[:TICKET_BYTES] + answer(posted[TICKET_BYTES:]))
+
+    def _send(self, topic: str, content: bytes | None) -> bytes:
+        """The reply; empty after a failure, as the coordinator then offers the same message again."""
+        self._lost = Signal()
+        if not self._is_connected():
+            log.info("Lost the coordinator; waiting for it to come back.")
+            while not self._is_connected():
+                time.sleep(0.5)
+            self._lost = Signal()
+            log.info("Connected to %s again.", self._kit.address)
+        reply = self._cell.send_request(
+            channel=CHANNEL,
+            topic=topic,
+            target=FQCN.ROOT_SERVER,
+            request=Message(payload=content),
+            timeout=HOLD_S + 20,
+            abort_signal=self._lost,
+        )
+        if reply.get_header(MessageHeaderKey.RETURN_CODE) != ReturnCode.OK:
+            time.sleep(0.5)
+            return b""
+        return bytes(reply.payload) if isinstance(reply.payload, bytes | bytearray | memoryview) else b""
+
+    def _is_connected(self) -> bool:
+        return bool(self._cell.core_cell.is_cell_connected(FQCN.ROOT_SERVER))
+
+
+class _SiteCell(Cell):  # type: ignore[misc]
+    """Opens no port, and takes in replies only.
+
+    FLARE's handlers would let the server deploy and start jobs, run commands, read files and the environment,
+    and move the site to another server. A site applies its own policy only when the message asks it to.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"create_internal_listener": False})
+        self.logger = logging.getLogger("nvflare.site")
+        self.core_cell.add_incoming_filter(channel="*", topic="*", cb=_replies_only)
+
+    def register_blob_cb(self, channel: str, *arguments: Any, **options: Any) -> None:
+        if channel == CellChannel.RETURN_ONLY:  # of the chunked messages too
+            super().register_blob_cb(channel, *arguments, **options)
+
+
+def _replies_only(message: Any) -> Any:
+    channel = message.get_header(MessageHeaderKey.CHANNEL)
+    if message.get_header(MessageHeaderKey.MSG_TYPE) != MessageType.REQ or channel == STREAM_CHANNEL:
+        return None
+    if channel != CellChannel.CELLNET:  # its goodbye
+        log.warning(
+            "Refused a command from the coordinator: %.80r", message.get_header(MessageHeaderKey.TOPIC)
+        )
+    return make_reply(ReturnCode.INVALID_REQUEST, error="a stegvox site takes no commands")
+
+
+@contextmanager
+def connected(kit: Kit) -> Iterator[Executor]:
+    """Wait for the coordinator named in the kit, and register with it."""
+    _await_coordinator(kit)
+    ready: Future[Executor] = Future()
+    create_admin_agent = client_train.create_admin_agent
+
+    def registered(processors: Any, client: Any, engine: Any) -> None:
+        create_admin_agent([], client, engine)
+        ready.set_result(Executor(kit, client.cell))
+
+    ClientRequestProcessors.request_processors.clear()
+    fed_client_base.Cell = _SiteCell
+    client_train.create_admin_agent = registered
+    with running(kit, client_train, ready, local_rank=0) as executor:
+        yield executor
+
+
+def _await_coordinator(kit: Kit) -> None:
+    """FLARE retries a failed handshake for ever without saying why, so try one first."""
+    context, said = tls_context(kit), False
+    while True:
+        try:
+            with socket.create_connection((kit.host, kit.port), timeout=10) as connection:
+                context.wrap_socket(connection, server_hostname=kit.host).close()
+            return
+        except ssl.SSLCertVerificationError as error:
+            raise StegvoxError(
+                f"{kit.folder}: the coordinator at {kit.address} is of another federation, or the kits are "
+                f"out of date ({error.verify_message}); use kits from one run of `stegvox federate provision`"
+            ) from None
+        except OSError as error:
+            if not said:
+                log.info("Waiting for the coordinator at %s (%s).", kit.address, error.strerror or error)
+            said = True
+            time.sleep(1)

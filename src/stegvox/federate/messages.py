@@ -1,0 +1,123 @@
+"""All that passes between the coordinator and a site: a request, and a share or a refusal in reply."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegvox.errors import StegvoxError
+from stegvox.federate.errors import RefusalError
+from stegvox.federate.plan import Plan
+from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES, FixedPoint
+
+VERSION = 1
+
+# A run takes the census in round 0, updates and validates in each round, and ends with the last two steps.
+STEPS = CENSUS, UPDATE, VALIDATE, CALIBRATE, FINISH = "census", "update", "validate", "calibrate", "finish"
+
+Vector = NDArray[np.float32]
+
+_RUN = re.compile(r"[0-9a-z][0-9a-z-]{0,63}")  # it names a folder at each site
+_SHARE, _REFUSAL = b"S", b"R"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One step of a run. Every site gets the same one.
+
+    Attributes:
+        weights: the global model.
+        samples, proof: the sums of the census.
+        result: at the finish, the summed calibration tally and the facts for the model file.
+    """
+
+    run: str
+    roster: tuple[str, ...]
+    plan: Plan
+    step: str
+    round: int
+    weights: Vector
+    learning_rate: float
+    samples: int
+    proof: int
+    result: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """It rises with each step of a run."""
+        return self.round, STEPS.index(self.step)
+
+    @property
+    def encoding(self) -> FixedPoint:
+        if self.step != UPDATE:
+            return STATISTICS
+        return PAPER_WEIGHTS if self.plan.precision == "paper" else UPDATES
+
+    @property
+    def origin(self) -> NDArray[np.float64]:
+        """What an update is measured from. The paper sends whole weights; their changes are far smaller."""
+        return self.weights.astype(np.float64) * (self.plan.precision != "paper")
+
+    @cached_property
+    def model_hash(self) -> str:
+        return hashlib.sha256(self.weights.astype("<f4", copy=False).data).hexdigest()
+
+    @cached_property
+    def tag(self) -> bytes:
+        """Covers the whole request, so shares add up only if every site was sent the same one."""
+        return hashlib.sha256(self._header() + self.model_hash.encode()).digest()
+
+    def to_bytes(self) -> bytes:
+        return self._header() + b"\n" + self.weights.astype("<f4", copy=False).tobytes()
+
+    @classmethod
+    def from_bytes(cls, message: bytes) -> Self:
+        header, _, body = message.partition(b"\n")
+        try:
+            values = json.loads(header)
+            if values.pop("version") != VERSION:
+                raise RefusalError("it runs another version of stegvox than the coordinator")
+            parsed = {
+                "plan": Plan(**values["plan"]),
+                "roster": tuple(values["roster"]),
+                "weights": np.frombuffer(body, "<f4"),
+            }
+            request = cls(**values | parsed)
+            counts = request.round, request.samples, request.proof
+            if (
+                _RUN.fullmatch(request.run)
+                and request.step in STEPS
+                and all(type(count) is int and 0 <= count < 2**63 for count in counts)
+                and 0 <= request.learning_rate <= 1
+            ):
+                return request
+        except RefusalError:
+            raise
+        except (StegvoxError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            pass
+        raise RefusalError("the request is malformed")
+
+    def _header(self) -> bytes:
+        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "weights"}
+        return json.dumps(values | {"version": VERSION, "plan": asdict(self.plan)}, sort_keys=True).encode()
+
+
+def share_reply(share: bytes) -> bytes:
+    return _SHARE + share
+
+
+def refusal_reply(reason: str) -> bytes:
+    return _REFUSAL + reason.encode()
+
+
+def read_reply(site: str, reply: bytes) -> bytes:
+    """The share in a site's reply. A refusal is raised, with the site's name."""
+    if reply[:1] == _SHARE:
+        return reply[1:]
+    reason = "".join(filter(str.isprintable, reply[1:400].decode(errors="replace")))
+    raise StegvoxError(f"site {site}: {reason if reply[:1] == _REFUSAL else 'its reply is damaged'}")

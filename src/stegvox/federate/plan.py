@@ -1,0 +1,56 @@
+"""What a run trains, and how. It is fixed when the run starts."""
+
+from dataclasses import dataclass, fields
+
+from stegvox.detect.schedule import DEFAULT_EPOCHS
+from stegvox.errors import StegvoxError
+
+DEFAULT_ROUNDS = DEFAULT_EPOCHS
+DEFAULT_MOMENTUM = 0.6
+PRECISIONS = ("full", "paper")
+
+_RANGES = {
+    "clip_length": (1, 10**7),
+    "rounds": (1, 10**4),
+    "local_epochs": (1, 100),
+    "momentum": (0, 0.99),
+    "seed": (0, 2**32 - 1),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of a run.
+
+    Attributes:
+        model: the network's name.
+        clip_length: in frames, or in samples for a network that reads PCM.
+        rounds: the most rounds; the run stops sooner when the summed validation loss stops falling.
+        local_epochs: the passes that a site makes over its clips in a round.
+        momentum: the share of its last step that the coordinator repeats; 0 is the paper's Algorithm 1.
+        precision: "full", or "paper": the weights times 1000, truncated.
+    """
+
+    model: str
+    clip_length: int
+    rounds: int = DEFAULT_ROUNDS
+    local_epochs: int = 1
+    momentum: float = DEFAULT_MOMENTUM
+    seed: int = 0
+    frame_labels: bool = True
+    precision: str = "full"
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            kind = int | float if field.type is float else field.type
+            if not isinstance(getattr(self, field.name), kind):  # type: ignore[arg-type]
+                raise StegvoxError(f"{field.name} is of the wrong type")
+        for name, (low, high) in _RANGES.items():
+            if not low <= getattr(self, name) <= high:
+                raise StegvoxError(f"{name} must be from {low} to {high}")
+        if self.precision not in PRECISIONS:
+            raise StegvoxError(f"precision must be one of {', '.join(PRECISIONS)}")
+
+
+def round_line(number: int, loss: float, accuracy: float) -> str:
+    return f"Round {number}: validation loss {loss:.4f}, accuracy {accuracy:.2%}"
