@@ -88,17 +88,25 @@ def _blocks_of_lines(source: Source) -> Iterator[list[str]]:
 
 
 def _first_row(lines: list[str]) -> int | None:
-    """The first line that is mostly numbers. A typing error in it must not make it pass for a title."""
+    """The first line of numbers. A typing error in it must not make it pass for a title."""
     filled = ((index, cells) for index, line in enumerate(lines) if (cells := _cells(line)))
+    first = width = None
     for index, cells in itertools.islice(filled, _MAX_TITLE_LINES):
-        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
-            return index
-    return None
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        if 2 * numbers <= len(cells):
+            first = width = None
+        elif len(cells) != width:
+            first, width = index, len(cells)
+        if numbers == len(cells):
+            break
+    return first
 
 
 def _column_names(source: Source, titles: list[str], columns: int) -> tuple[str, ...]:
     for title in reversed(titles):
         names = tuple(title.upper().replace("#", " ").split())
+        if title.startswith(" ") and len(names) == columns - 1:  # pandas leaves its index without a name
+            names = ("", *names)
         known = [name for name in names if name in FIELD_NAMES]
         if len(names) == columns and 2 * len(known) >= columns:
             if len(set(known)) < len(known):

@@ -10,6 +10,7 @@ from stegvox.streams.capture.octets import Integers, spans
 from stegvox.streams.capture.rtp import Batch, Table, ends_with_sid, sequence_steps, timestamp_steps
 
 _MAX_DROPOUT, _MAX_MISORDER = 3000, 100  # RFC 3550, A.1
+_MIN_RESTART_STEP = 8  # a shorter step back is reordering
 _MAX_PACKET_SAMPLES = 20 * FRAME_SAMPLES
 _CLOCK_SLACK = 3 * FRAMES_PER_SECOND  # a network may delay a packet this long
 _MAX_UNCONFIRMED_GAP = 3600 * FRAMES_PER_SECOND
@@ -55,7 +56,7 @@ def _drop_copies(batch: Batch, steps: Integers) -> tuple[Integers, Integers, int
     _, kept, labels = np.unique(marks, return_index=True, return_inverse=True)
     takes = np.zeros(len(marks), np.int64)
     if (digests != digests[kept][labels]).any():
-        takes[1:] = np.cumsum(_counts_again(marks, steps + 1))
+        takes[1:] = np.cumsum(_counts_again(marks, steps))
         order = np.lexsort((counts == 0, -np.bincount(takes)[takes]))
         kept = order[np.unique(marks[order], return_index=True)[1]]
     conflicts = int(np.count_nonzero((digests != digests[kept][labels]) & (counts > 0)))
@@ -64,10 +65,12 @@ def _drop_copies(batch: Batch, steps: Integers) -> tuple[Integers, Integers, int
 
 
 def _counts_again(numbers: Integers, steps: Integers) -> Mask:
-    """The steps that do not go forward, and lead to at least two numbers that were seen before."""
-    repeated = np.ones(len(numbers) + 1, bool)
+    """The steps back after which, before the next such step, several numbers come a second time."""
+    repeated = np.ones(len(numbers), bool)
     repeated[np.unique(numbers, return_index=True)[1]] = False
-    return (steps <= 0) & repeated[1:-1] & repeated[2:]
+    back = steps <= -_MIN_RESTART_STEP
+    stretches = np.cumsum(back)
+    return back & (np.bincount(stretches, repeated[1:])[stretches] > 1)
 
 
 def _jumps(headers: Table) -> Mask:
