@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stegvox.archive import Arrays, Format, below, prefixed
 from stegvox.data.clips import G729, Clips
 from stegvox.detect.calibration import Calibration, Tally
+from stegvox.detect.front_ends import FrontEnd, find_front_end
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 
@@ -30,6 +31,7 @@ class Shape:
     medium: str
     clip_length: int
     fields: tuple[str, ...]
+    front_end: str
     per_frame: bool
     context_frames: int
     methods: tuple[str, ...]
@@ -66,14 +68,19 @@ class Detector:
         options.log_severity_level = 4
         return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
 
+    @cached_property
+    def _front_end(self) -> FrontEnd:
+        return find_front_end(self.shape.front_end)
+
     def evidence(self, inputs: NDArray[np.int16]) -> Evidence:
         """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
         batch = max(_BATCH_VALUES // inputs[0].size, 1)
-        runs = [
-            self._session.run(None, {"inputs": inputs[at : at + batch]})[0]
-            for at in range(0, len(inputs), batch)
-        ]
-        return np.concatenate(runs)
+        return np.concatenate([self._run(inputs[at : at + batch]) for at in range(0, len(inputs), batch)])
+
+    def _run(self, inputs: NDArray[np.int16]) -> Evidence:
+        feed = {f"input{place}": array for place, array in enumerate(self._front_end(inputs))}
+        evidence: Evidence = self._session.run(None, feed)[0]
+        return evidence
 
     def log_odds(self, inputs: NDArray[np.int16]) -> Evidence:
         """For each clip, how much likelier stego is than cover."""

@@ -11,6 +11,7 @@ from torch import Tensor
 from stegvox.allocator import keep_freed_memory
 from stegvox.archive import Arrays, below, prefixed
 from stegvox.data.clips import COVER, Clips
+from stegvox.detect.front_ends import find_front_end
 from stegvox.detect.models.network import Network, clip_loss
 from stegvox.errors import StegvoxError
 
@@ -34,6 +35,7 @@ class Learner:
         keep_freed_memory()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network = network.to(self.device)
+        self._front_end = find_front_end(network.front_end)
         self._trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._trained.values(), weight_decay=network.weight_decay, fused=True
@@ -60,7 +62,7 @@ class Learner:
                 carrying = None if clips.carrying is None else self._tensor(clips.carrying[rows])
                 with self._fast_arithmetic():
                     loss = self.network.loss(
-                        self._tensor(clips.inputs[rows]), self._tensor(classes[rows]), carrying
+                        self._inputs(clips.inputs[rows]), self._tensor(classes[rows]), carrying
                     )
                 self._optimiser.zero_grad()
                 torch.autograd.backward(loss)
@@ -80,9 +82,9 @@ class Learner:
         self.network.eval()
         with torch.no_grad(), self._fast_arithmetic():
             batches = (
-                self._tensor(clips.inputs[at : at + BATCH_CLIPS]) for at in range(0, len(clips), BATCH_CLIPS)
+                self._inputs(clips.inputs[at : at + BATCH_CLIPS]) for at in range(0, len(clips), BATCH_CLIPS)
             )
-            return torch.cat([self.network(batch).float().mean(dim=1) for batch in batches]).cpu()
+            return torch.cat([self.network(*batch).float().mean(dim=1) for batch in batches]).cpu()
 
     def validate(self, clips: Clips) -> Validation:
         """How well the network tells stego from cover, whatever the method."""
@@ -109,6 +111,9 @@ class Learner:
     def _classes(self, clips: Clips) -> NDArray[np.int64]:
         known = {name: index for index, name in enumerate((COVER, *self.network.methods))}
         return np.array([known.get(method, len(known)) for method in clips.methods])
+
+    def _inputs(self, clips: NDArray[np.int16]) -> list[Tensor]:
+        return [torch.from_numpy(array).to(self.device) for array in self._front_end(clips)]
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)

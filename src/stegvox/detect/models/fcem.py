@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from stegvox.detect.models.network import CodewordEmbedding, Network
 
@@ -29,6 +28,7 @@ class Fcem(Network):
         frames = self.embedding(inputs) * _FRAME_WIDTH**0.5 + self.positions
         projected = self.projections(frames).reshape(-1, self.clip_length, 3, _HEADS, _HEAD_WIDTH)
         queries, keys, values = projected.permute(2, 0, 3, 1, 4).unbind()
-        attended = functional.scaled_dot_product_attention(queries, keys, values)
+        # Written out: on a CPU the fused operator trains three times slower.
+        attended = (queries @ keys.transpose(2, 3) * _HEAD_WIDTH**-0.5).softmax(dim=3) @ values
         evidence: Tensor = self.output(self.dropout(attended.flatten(1))).unsqueeze(1)
         return evidence

@@ -1,5 +1,6 @@
 """What a detector network must provide, and the networks by name."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from stegvox.archive import Arrays
 from stegvox.data.clips import G729
+from stegvox.detect.front_ends import UNCHANGED
 from stegvox.detect.models.operations import sum_rows
 from stegvox.errors import StegvoxError
 from stegvox.registry import look_up
@@ -31,6 +33,7 @@ class Network(nn.Module):
 
     medium: ClassVar[str] = G729
     fields: ClassVar[tuple[str, ...]] = ("L1", "L2", "L3")
+    front_end: ClassVar[str] = UNCHANGED  # what prepares the arguments of `forward`
     per_frame: ClassVar[bool] = False  # such a network takes any length, and frames that are MISSING
     context_frames: ClassVar[int] = 0  # how far to each side a frame's evidence looks
     methods: ClassVar[tuple[str, ...]] = ()
@@ -42,9 +45,9 @@ class Network(nn.Module):
         super().__init__()
         self.clip_length = clip_length
 
-    def loss(self, inputs: Tensor, classes: Tensor, carrying: Tensor | None) -> Tensor:
+    def loss(self, inputs: Sequence[Tensor], classes: Tensor, carrying: Tensor | None) -> Tensor:
         """`classes` is 0 for a cover and otherwise 1 + the channel. `carrying` holds frame labels, if any."""
-        return clip_loss(self(inputs), classes)
+        return clip_loss(self(*inputs), classes)
 
     def weights(self) -> Arrays:
         """A copy of everything that training changes."""

@@ -1,0 +1,221 @@
+"""What a frame's indices mean, as inputs for `codecnet`. Nothing here is learned.
+
+Model files name this front end, so its output must never change: add another in `front_ends` instead.
+"""
+
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegvox.embed.partition import FORESTS
+from stegvox.g729.excitation import PULSES
+from stegvox.g729.frames import C1, C2, L0, L1, L2, L3, P1, P2, Fields
+from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
+from stegvox.g729.lags import FIRST_LAG_THIRDS, LAST_FRACTIONAL_LAG, SECOND_LAG_THIRDS
+from stegvox.g729.lsf import MEMORY_FRAMES, SPLIT
+from stegvox.g729.simd import Floats, Vector, argmin, load, signs, store, total, zeros
+from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, LSF_STAGE2, ORDER
+from stegvox.jit import kernel, step
+
+Rows = NDArray[np.int32]
+
+# Where each group of real features starts.
+PRESENT, EXCITATION, _TRACK, _MARGINS, _SWAPS, _FLAGS, FEATURES = 0, 1, 9, 69, 75, 84, 88
+EXCITATION_FEATURES = _TRACK - EXCITATION
+SPECTRAL_TERMS, EXCITATION_TERMS = 3, 5 + 2 * 6
+
+# One table of all 192 codewords, each as ten coefficients, and where each field's codewords start in it.
+_IS_LOWER = np.arange(ORDER) < SPLIT
+_CODEWORDS = np.concatenate([LSF_STAGE1, LSF_STAGE2 * _IS_LOWER, LSF_STAGE2 * ~_IS_LOWER])
+_STARTS = (0, 128, 160)
+_STAGE1_COLUMNS = np.ascontiguousarray(LSF_STAGE1.T)
+_NEAREST = np.concatenate(
+    [forest.nearest + start for forest, start in zip(FORESTS.values(), _STARTS, strict=True)]
+)
+# The codewords whose nearest neighbour is c are _ORIGINS[_FIRST_ORIGIN[c] : _FIRST_ORIGIN[c + 1]].
+_ORIGINS = _NEAREST.argsort(kind="stable")
+_FIRST_ORIGIN = np.searchsorted(_NEAREST[_ORIGINS], np.arange(len(_CODEWORDS) + 1))
+_TAPS = np.concatenate([LSF_RESIDUAL_WEIGHT[:, None], LSF_PREDICTOR], axis=1)  # (L0, frames back, 10)
+_MEAN_LSF = LSF_STAGE1.mean(axis=0)
+_QUANTISATION_NOISE = 0.002  # squared, summed over a frame's ten frequencies
+
+_LAG_STEPS = 18  # in thirds of a sample, each way; larger jumps look alike
+_LAG_ROWS, _PAIR_ROWS = 4 * (2 * _LAG_STEPS + 2), 2 * 8 * 16
+_PULSE_PAIRS = np.array(list(itertools.combinations(range(PULSES), 2)))
+_LAGS_START, _GAINS_START = 256, 256 + 2 * _LAG_ROWS
+_PAIRS_START = _GAINS_START + 2 * 128
+SPECTRAL_ROWS, EXCITATION_ROWS = len(_CODEWORDS) + 128, _PAIRS_START + len(_PULSE_PAIRS) * _PAIR_ROWS
+
+
+def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
+    """Real features, and rows of a spectral and an excitation table, each (clips, frames, ...).
+
+    A frame that is MISSING gets zeros, and no feature reaches across it.
+    """
+    shape = clips.shape[:2]
+    features = np.zeros((*shape, FEATURES), np.float32)
+    spectral, excitation = (
+        np.zeros((*shape, terms), np.int32) for terms in (SPECTRAL_TERMS, EXCITATION_TERMS)
+    )
+    scratch = np.empty((3, shape[1] + 16, ORDER), np.float32)
+    _describe(np.require(clips, requirements="CW"), features, spectral, excitation, scratch)
+    return features, spectral, excitation
+
+
+@kernel
+def _describe(clips: Fields, features: Floats, spectral: Rows, excitation: Rows, scratch: Floats) -> None:
+    for clip in range(len(clips)):
+        start = 0
+        for stop in range(clips.shape[1] + 1):
+            if stop == clips.shape[1] or clips[clip, stop, L0] < 0:
+                run = clips[clip, start:stop]
+                _describe_spectrum(run, features[clip, start:stop], spectral[clip, start:stop], scratch)
+                _describe_excitation(run, features[clip, start:stop], excitation[clip, start:stop])
+                start = stop + 1
+
+
+@step
+def _codeword(row: int) -> Vector:
+    return load(_CODEWORDS, row * ORDER, ORDER)
+
+
+@step
+def _softened(values: Vector) -> Vector:
+    """Linear near 0, and never beyond 3."""
+    return values / (values * signs(values) * (1 / 3) + 1)
+
+
+@step
+def _rebuild_track(run: Fields, residuals: Floats, track: Floats) -> None:
+    """The frequencies that a decoder gets. The run's first residual stands in for those before it."""
+    for frame in range(len(run)):
+        residual = (
+            _codeword(run[frame, L1]) + _codeword(128 + run[frame, L2]) + _codeword(160 + run[frame, L3])
+        )
+        store(residuals[frame], 0, residual)
+        lsf = zeros(ORDER)
+        for back in range(MEMORY_FRAMES + 1):
+            lsf += load(_TAPS[run[frame, L0], back], 0, ORDER) * load(
+                residuals[max(frame - back, 0)], 0, ORDER
+            )
+        store(track[frame], 0, lsf)
+
+
+@step
+def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Floats) -> None:
+    residuals, track, work = scratch[0], scratch[1], scratch[2]
+    _rebuild_track(run, residuals, track)
+    for frame in range(len(run)):
+        out, switch, l1 = features[frame], run[frame, L0], run[frame, L1]
+        lsf, residual = load(track[frame], 0, ORDER), load(residuals[frame], 0, ORDER)
+        rise = lsf - load(track[max(frame - 1, 0)], 0, ORDER)
+        fall = lsf - load(track[min(frame + 1, len(run) - 1)], 0, ORDER)
+        store(out, _TRACK, (lsf - load(_MEAN_LSF, 0, ORDER)) * 7)
+        store(out, _TRACK + ORDER, _softened(rise * 30))
+        store(out, _TRACK + 2 * ORDER, _softened(fall * 30))
+        store(out, _TRACK + 3 * ORDER, _softened((rise + fall) * 25))
+        store(out, _TRACK + 4 * ORDER, (residual - _codeword(l1)) * 12)
+        for i in range(ORDER):
+            gap = track[frame, i] - (track[frame, i - 1] if i else np.float32(0))
+            out[_TRACK + 5 * ORDER + i] = 2 * math.log(max(gap, np.float32(0.03))) + 2.8
+
+        # The encoder's target is unknown: it lies between what was sent and what the neighbours suggest.
+        towards_neighbours = (rise + fall) / load(_TAPS[switch, 0], 0, ORDER) * -0.5
+        for guess in range(3):
+            _cell_margins(
+                residual + towards_neighbours * (0.3 * guess), l1, out[_MARGINS + 2 * guess :], work
+            )
+        for field in range(3):
+            sent = _STARTS[field] + run[frame, L1 + field]
+            _swap_gains(run, frame, sent, track, out[_SWAPS + 3 * field :])
+            rows[frame, field] = sent
+        if switch:
+            rows[frame, 0] += len(_CODEWORDS)
+
+        out[PRESENT] = 1
+        out[_FLAGS], out[_FLAGS + 1] = max(MEMORY_FRAMES - frame, 0) / 2, frame == len(run) - 1
+        out[_FLAGS + 2] = math.log(total(rise * rise) + _QUANTISATION_NOISE) + 4
+        out[_FLAGS + 3] = math.log(total(fall * fall) + _QUANTISATION_NOISE) + 4
+
+
+@step
+def _cell_margins(target: Vector, l1: int, out: Floats, work: Floats) -> None:
+    """How much nearer `target` is to its two best other first-stage codewords than to the one sent."""
+    store(work, 0, target)
+    distances = zeros(128)
+    for i in range(ORDER):
+        difference = load(_STAGE1_COLUMNS[i], 0, 128) - work[0, i]
+        distances += difference * difference
+    store(work, 0, distances)
+    own, taken = math.sqrt(work.flat[l1]), l1
+    for rank in range(2):
+        work.flat[taken] = 1e9
+        taken = argmin(load(work, 0, 128))
+        out[rank] = 8 * (own - math.sqrt(work.flat[taken])) + 1
+
+
+@step
+def _swap_gains(run: Fields, frame: int, sent: int, track: Floats, out: Floats) -> None:
+    """How much smoother the track would be had a codeword whose nearest neighbour is `sent` been there.
+
+    Three log ratios, for the best such codeword: of the step into this frame, of all the steps that the
+    predictor carries it to, and of this frame's distance from the mean of the two before.
+    """
+    best_step = best_steps = best_level = np.float32(0.3)
+    for origin in range(_FIRST_ORIGIN[sent], _FIRST_ORIGIN[sent + 1]):
+        change, earlier = _codeword(_ORIGINS[origin]) - _codeword(sent), zeros(ORDER)
+        steps = np.float32(1)
+        for later in range(frame, min(frame + MEMORY_FRAMES + 2, len(run))):
+            moved = zeros(ORDER)
+            if later - frame <= MEMORY_FRAMES:
+                moved = change * load(_TAPS[run[later, L0], later - frame], 0, ORDER)
+            lsf = load(track[later], 0, ORDER)
+            if later:
+                steps *= _shrinkage(lsf - load(track[later - 1], 0, ORDER), moved - earlier)
+            if later == frame:
+                before = (
+                    load(track[max(frame - 1, 0)], 0, ORDER) + load(track[max(frame - 2, 0)], 0, ORDER)
+                ) * 0.5
+                best_step, best_level = (
+                    max(best_step, steps),
+                    max(best_level, _shrinkage(lsf - before, moved)),
+                )
+            earlier = moved
+        best_steps = max(best_steps, steps)
+    out[0], out[1], out[2] = 3 * math.log(best_step), 3 * math.log(best_steps), 3 * math.log(best_level)
+
+
+@step
+def _shrinkage(distance: Vector, change: Vector) -> np.float32:
+    noise = np.float32(_QUANTISATION_NOISE)
+    return (total(distance * distance) + noise) / (total((distance + change) * (distance + change)) + noise)
+
+
+@step
+def _describe_excitation(run: Fields, features: Floats, rows: Rows) -> None:
+    """The gains, the pitch track, and how each subframe's pulses lie to one another."""
+    previous = 0
+    for frame in range(len(run)):
+        fields, terms = run[frame], rows[frame]
+        terms[0] = fields[P1]
+        for subframe in range(2):
+            lag = SECOND_LAG_THIRDS[fields[P1], fields[P2]] if subframe else FIRST_LAG_THIRDS[fields[P1]]
+            fraction = lag % 3 if subframe or lag <= 3 * LAST_FRACTIONAL_LAG + 2 else 3
+            jump = min(max(lag - previous, -_LAG_STEPS), _LAG_STEPS) if previous else _LAG_STEPS + 1
+            at = C2 if subframe else C1
+            code, sign_bits, gains = fields[at], fields[at + 1], 16 * fields[at + 2] + fields[at + 3]
+
+            out = features[frame, EXCITATION + 4 * subframe :]
+            out[0], out[1] = 3 * PITCH_GAINS[gains] - 2, CORRECTION_DECIBELS[gains] / 5
+            out[2] = 2 * math.log(np.float32(lag)) - 10
+            out[3] = math.log(np.float32(3 + abs(lag - previous))) - 2 if previous else 0
+            terms[1 + subframe] = _LAGS_START + subframe * _LAG_ROWS + 4 * (jump + _LAG_STEPS) + fraction
+            terms[3 + subframe] = _GAINS_START + 128 * subframe + gains
+            for pair in range(len(_PULSE_PAIRS)):
+                a, b = _PULSE_PAIRS[pair, 0], _PULSE_PAIRS[pair, 1]
+                places = 16 * (code >> 3 * a & 7) + (code >> 3 * b & (15 if b == PULSES - 1 else 7))
+                opposed = (sign_bits >> a ^ sign_bits >> b) & 1
+                terms[5 + 6 * subframe + pair] = _PAIRS_START + pair * _PAIR_ROWS + 2 * places + opposed
+            previous = lag
