@@ -38,10 +38,9 @@ from stegvox.g729.frames import (
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, CORRECTIONS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, RELATIVE_START
 from stegvox.g729.lsf import interpolate_filters, look_up_residual, predict, remember, stabilise
-from stegvox.g729.postfilter import Postfilter, new_postfilter, postfilter_frame
-from stegvox.g729.simd import Floats, Vector, load, store, total
+from stegvox.g729.postfilter import Pcm, Postfilter, new_postfilter, postfilter_frame
+from stegvox.g729.simd import Vector, load, store, total
 from stegvox.g729.synthesis import (
-    FULL_SCALE,
     TINY,
     Decoder,
     new_decoder,
@@ -51,8 +50,6 @@ from stegvox.g729.synthesis import (
 )
 from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, MAX_LAG, ORDER, SUBFRAME
 from stegvox.jit import kernel, step
-
-Pcm = NDArray[np.int16]
 
 MAX_HOURS = 24
 _BLOCK_FRAMES = 2000
@@ -81,9 +78,9 @@ def decode_blocks(stream: Stream) -> Iterator[Pcm]:
         )
         _check_indices(fields, kinds)
         lengths = np.diff(np.r_[start, stream.positions[first + 1 : last + 1], stop])
-        samples = np.empty((stop - start, 2, SUBFRAME), np.float32)
+        samples = np.empty((stop - start) * FRAME_SAMPLES, np.int16)
         _decode_frames(fields, kinds, np.repeat(np.arange(len(kinds)), lengths), decoder, filters, samples)
-        yield np.rint(samples.clip(-FULL_SCALE - 1, FULL_SCALE, samples), samples).astype(np.int16).ravel()
+        yield samples
 
 
 def _count_frames(stream: Stream) -> int:
@@ -107,12 +104,12 @@ def _decode_frames(
     rows: NDArray[np.int64],
     decoder: Decoder,
     filters: Postfilter,
-    samples: Floats,
+    samples: Pcm,
 ) -> None:
-    """Decode a frame for each of `rows` into `samples` (frames, 2, 40)."""
+    """Decode a frame for each of `rows` into `samples`."""
     for index, row in enumerate(rows):
         lags = _synthesise_frame(fields, row, int(kinds[row]), decoder)
-        postfilter_frame(decoder, lags, filters, samples, index)
+        postfilter_frame(decoder, lags, filters, samples, index * FRAME_SAMPLES)
         store(decoder.excitation, 0, load(decoder.excitation, FRAME_SAMPLES, HISTORY))
         store(decoder.speech, 0, load(decoder.speech, FRAME_SAMPLES, ORDER))
 

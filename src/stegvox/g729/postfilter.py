@@ -4,12 +4,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stegvox.g729.filters import TAPS, inverse_filter, synthesis_filter
-from stegvox.g729.simd import Floats, Vector, first, load, shifted, store, total
-from stegvox.g729.synthesis import TINY, Decoder
+from stegvox.g729.filters import PADDED, TAPS, convolve, inverse_filter, synthesis_filter
+from stegvox.g729.simd import Floats, Vector, clipped, first, load, rounded, shifted, store, total
+from stegvox.g729.synthesis import FULL_SCALE, TINY, Decoder
 from stegvox.g729.tables import MAX_LAG, ORDER, SUBFRAME
 from stegvox.jit import step
+
+Pcm = NDArray[np.int16]
 
 _NUMERATOR = (0.55 ** np.arange(TAPS)).astype(np.float32)
 _DENOMINATOR = (0.7 ** np.arange(TAPS)).astype(np.float32)
@@ -20,6 +23,10 @@ _RESPONSE = 22  # samples of the short-term filter's response that its tilt is m
 _GAIN_DECAY = (0.9 ** np.arange(1, SUBFRAME + 1)).astype(np.float32)
 # Equation 91, doubled to undo the encoder's halving.
 _B0, _B1, _A1, _A2 = map(np.float32, (2 * 0.93980581, 2 * -1.8795834, 1.9330735, -0.93589199))
+_POLE = np.roots([1, -float(_A1), -float(_A2)])[0]
+_POLE_RESPONSE = np.r_[
+    np.zeros(SUBFRAME), (_POLE ** np.arange(1, 2 * SUBFRAME + 1)).imag / _POLE.imag
+].astype(np.float32)
 
 
 class Postfilter(NamedTuple):
@@ -32,7 +39,8 @@ class Postfilter(NamedTuple):
     shaped: Floats
     gain: Floats
     levelled: Floats
-    high_passed: Floats
+    output: Floats
+    scratch: Floats
 
 
 def new_postfilter() -> Postfilter:
@@ -44,24 +52,26 @@ def new_postfilter() -> Postfilter:
         shaped=np.zeros(ORDER + SUBFRAME, np.float32),
         gain=np.ones(1, np.float32),
         levelled=np.zeros(2 + SUBFRAME, np.float32),
-        high_passed=np.zeros(2, np.float32),
+        output=np.zeros(SUBFRAME, np.float32),
+        scratch=np.zeros(PADDED, np.float32),
     )
 
 
 @step
 def postfilter_frame(
-    decoder: Decoder, lags: tuple[int, int], state: Postfilter, frames: Floats, index: int
+    decoder: Decoder, lags: tuple[int, int], state: Postfilter, samples: Pcm, at: int
 ) -> None:
-    """Filter the decoder's frame into `frames[index]`. A lag of 0 means that there is no pitch."""
+    """Filter the decoder's frame into `samples` from `at` on. A lag of 0 means that there is no pitch."""
     for subframe in range(2):
-        start, output = ORDER + subframe * SUBFRAME, frames[index, subframe]
-        _filter_subframe(decoder.filters[subframe], decoder.speech, start, lags[subframe], state, output)
+        start = subframe * SUBFRAME
+        _filter_subframe(decoder.filters[subframe], decoder.speech, ORDER + start, lags[subframe], state)
+        store(state.scratch, SUBFRAME, rounded(clipped(load(state.output, 0, SUBFRAME), FULL_SCALE)))
+        for n in range(SUBFRAME):
+            samples[np.uint64(at + start + n)] = state.scratch[SUBFRAME + n]  # unsigned: no test for wrapping
 
 
 @step
-def _filter_subframe(
-    lp: Floats, speech: Floats, start: int, lag: int, state: Postfilter, output: Floats
-) -> None:
+def _filter_subframe(lp: Floats, speech: Floats, start: int, lag: int, state: Postfilter) -> None:
     store(state.numerator, 0, load(lp, 0, TAPS) * load(_NUMERATOR, 0, TAPS))
     store(state.denominator, 0, load(lp, 0, TAPS) * load(_DENOMINATOR, 0, TAPS))
     store(state.residual, 0, load(state.residual, SUBFRAME, MAX_LAG))
@@ -73,7 +83,7 @@ def _filter_subframe(
     store(state.shaped, ORDER, voiced - load(state.voiced, 0, SUBFRAME) * _tilt(state))
     synthesis_filter(state.denominator, state.shaped, ORDER)
     levelled = _match_level(load(state.shaped, ORDER, SUBFRAME), load(speech, start, SUBFRAME), state.gain)
-    _high_pass(levelled, state, output)
+    _high_pass(levelled, state)
 
 
 @step
@@ -118,14 +128,12 @@ def _match_level(filtered: Vector, speech: Vector, gain: Floats) -> Vector:
 
 
 @step
-def _high_pass(signal: Vector, state: Postfilter, output: Floats) -> None:
-    """4.2.5."""
+def _high_pass(signal: Vector, state: Postfilter) -> None:
+    """4.2.5. The poles act by convolution, which takes a fraction of the time of their recursion."""
     store(state.levelled, 0, load(state.levelled, SUBFRAME, 2))
     store(state.levelled, 2, signal)
     older, old = load(state.levelled, 0, SUBFRAME), load(state.levelled, 1, SUBFRAME)
-    store(output, 0, (signal + older) * _B0 + old * _B1 + TINY)
-    before_last, last = state.high_passed[0], state.high_passed[1]
-    for n in range(SUBFRAME):
-        before_last, last = last, output[n] + _A2 * before_last + _A1 * last
-        output[n] = last
-    state.high_passed[0], state.high_passed[1] = before_last, last
+    ringing = load(_POLE_RESPONSE, SUBFRAME + 1, SUBFRAME) * state.output[-1]
+    ringing += load(_POLE_RESPONSE, SUBFRAME, SUBFRAME) * (_A2 * state.output[-2])
+    driven = convolve((signal + older) * _B0 + old * _B1 + TINY, _POLE_RESPONSE, state.scratch)
+    store(state.output, 0, driven + ringing)

@@ -5,6 +5,8 @@ arithmetic operators combine it with vectors and numbers, and `store` writes it.
 machine's registers. Arrays are C-contiguous float32, indexed flat, and nothing checks their bounds.
 """
 
+import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -40,7 +42,57 @@ class _VectorType(types.Type):  # type: ignore[misc]
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.width))
+        super().__init__(manager, vector, _pieces_type(vector.width))
+
+
+def _piece_lanes(width: int) -> list[range]:
+    """Between operations a vector is held in pieces whose widths are powers of two.
+
+    LLVM would carry any other width across a branch or round a loop as that many single numbers.
+    """
+    sizes = [1 << bit for bit in range(width.bit_length()) if width >> bit & 1][::-1]
+    return [range(end - size, end) for size, end in zip(sizes, itertools.accumulate(sizes), strict=True)]
+
+
+def _pieces_type(width: int) -> Any:
+    return ir.LiteralStructType([ir.VectorType(_FLOAT, len(lanes)) for lanes in _piece_lanes(width)])
+
+
+def _join(builder: Any, pieces: Any, width: int) -> Any:
+    whole = ir.VectorType(_FLOAT, width)(None)
+    for index, lanes in enumerate(_piece_lanes(width)):
+        piece = _shuffle(
+            builder, builder.extract_value(pieces, index), [min(n, len(lanes)) for n in range(width)]
+        )
+        choice = [width + n - lanes.start if n in lanes else n for n in range(width)]
+        whole = builder.shuffle_vector(whole, piece, ir.VectorType(_INT, width)(choice))
+    return whole
+
+
+def _split(builder: Any, whole: Any) -> Any:
+    pieces = [_shuffle(builder, whole, list(lanes)) for lanes in _piece_lanes(whole.type.count)]
+    return cgutils.pack_struct(builder, pieces)
+
+
+def _on_whole_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def wrapped(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        values = [
+            _join(builder, value, kind.width) if isinstance(kind, _VectorType) else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+        result = emit(context, builder, signature, values)
+        return _split(builder, result) if isinstance(signature.return_type, _VectorType) else result
+
+    return wrapped
+
+
+def _intrinsic(typer: Callable[..., Any], prefer_literal: bool = False) -> Any:
+    @functools.wraps(typer)
+    def wrapped(*arguments: Any) -> Any:
+        signature, emit = typer(*arguments)
+        return signature, _on_whole_vectors(emit)
+
+    return intrinsic(prefer_literal=prefer_literal)(wrapped)
 
 
 def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
@@ -77,9 +129,16 @@ def _define_operator(instruction: str, *functions: Callable[..., Any]) -> None:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (left, right), (vector, other) = values, signature.args
-        if other != vector:
-            right = _broadcast(builder, context.cast(builder, right, other, types.float32), vector.width)
-        return getattr(builder, instruction)(left, right, flags=("fast",))
+        results = []
+        for index, lanes in enumerate(_piece_lanes(vector.width)):
+            if other == vector:
+                operand = builder.extract_value(right, index)
+            else:
+                operand = _broadcast(builder, context.cast(builder, right, other, types.float32), len(lanes))
+            results.append(
+                getattr(builder, instruction)(builder.extract_value(left, index), operand, flags=("fast",))
+            )
+        return cgutils.pack_struct(builder, results)
 
     for function in functions:
         type_callable(function)(lambda _: result_type)
@@ -95,7 +154,7 @@ _define_operator("fdiv", operator.truediv)
 
 def _zeros(_: Any, width: Any) -> Any:
     vector = _VectorType(width.literal_value)
-    return vector(width), lambda context, *_: context.get_value_type(vector)(None)
+    return vector(width), lambda *_: ir.VectorType(_FLOAT, vector.width)(None)
 
 
 def _load(_: Any, array: Any, start: Any, width: Any) -> Any:
@@ -177,18 +236,18 @@ def _position_of(extreme: str) -> Callable[[Any, Any], Any]:
     return typer
 
 
-_with_constants = intrinsic(prefer_literal=True)
+_with_constants = functools.partial(_intrinsic, prefer_literal=True)
 
 zeros: Callable[[int], Vector] = _with_constants(_zeros)
 load: Callable[[Floats, int, int], Vector] = _with_constants(_load)  # (array, start, constant width)
-store: Callable[[Floats, int, Vector], None] = intrinsic(_store)  # (array, start, vector)
+store: Callable[[Floats, int, Vector], None] = _intrinsic(_store)  # (array, start, vector)
 every: Callable[[Vector, int], Vector] = _with_constants(_every)  # vector[::constant stride]
-shifted: Callable[[Vector], Vector] = intrinsic(_shifted)  # vector[1:], then a zero
-backwards: Callable[[Vector], Vector] = intrinsic(_backwards)
-first: Callable[[Vector], np.float32] = intrinsic(_first)
-rounded: Callable[[Vector], Vector] = intrinsic(_rounded)
-clipped: Callable[[Vector, float], Vector] = intrinsic(_clipped)  # to within plus or minus the limit
-signs: Callable[[Vector], Vector] = intrinsic(_signs)  # -1 where negative, else 1
-total: Callable[[Vector], np.float32] = intrinsic(_total)
-argmin: Callable[[Vector], int] = intrinsic(_position_of("fmin"))
-argmax: Callable[[Vector], int] = intrinsic(_position_of("fmax"))
+shifted: Callable[[Vector], Vector] = _intrinsic(_shifted)  # vector[1:], then a zero
+backwards: Callable[[Vector], Vector] = _intrinsic(_backwards)
+first: Callable[[Vector], np.float32] = _intrinsic(_first)
+rounded: Callable[[Vector], Vector] = _intrinsic(_rounded)
+clipped: Callable[[Vector, float], Vector] = _intrinsic(_clipped)  # to within plus or minus the limit
+signs: Callable[[Vector], Vector] = _intrinsic(_signs)  # -1 where negative, else 1
+total: Callable[[Vector], np.float32] = _intrinsic(_total)
+argmin: Callable[[Vector], int] = _intrinsic(_position_of("fmin"))
+argmax: Callable[[Vector], int] = _intrinsic(_position_of("fmax"))

@@ -100,8 +100,13 @@ _PEELS: dict[int, Peel] = {
 }
 
 
+def _distinct(numbers: Integers) -> set[int]:
+    """Quicker than np.unique where, as here, neighbours are mostly alike."""
+    return {int(numbers[0]), *numbers[1:][numbers[1:] != numbers[:-1]].tolist()}
+
+
 def unknown_link_types(packets: Packets) -> set[int]:
-    return {link for link in np.unique(packets.link_types).tolist() if _LINK + link not in _PEELS}
+    return {link for link in _distinct(packets.link_types) if _LINK + link not in _PEELS}
 
 
 def find_datagrams(packets: Packets) -> Datagrams:
@@ -109,7 +114,7 @@ def find_datagrams(packets: Packets) -> Datagrams:
     octets, at, layers = packets.octets, packets.starts.copy(), _LINK + packets.link_types
     ip_starts = np.zeros_like(at)
     for _ in range(_MAX_LAYERS):
-        present = _PEELS.keys() & set(np.unique(layers).tolist())
+        present = _PEELS.keys() & _distinct(layers)
         for layer, chosen in [(layer, np.flatnonzero(layers == layer)) for layer in present]:
             starts = at[chosen]
             if layer in (_IPV4, _IPV6):

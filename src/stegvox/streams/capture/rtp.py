@@ -27,7 +27,9 @@ HEADER = np.dtype(
 FIRST_DYNAMIC_TYPE = 35  # RFC 3551 assigns none from here on
 _FIXED_BYTES = 12
 _MAX_PAYLOAD_BYTES = 1500
-_NOT_MEDIA_PORTS = (53, 123, 137, 138, 500, 5353, 5355)  # their messages start with random bytes
+# By port. DNS, NTP, NetBIOS and IKE messages start with bytes that can pass for RTP.
+_MAY_CARRY_MEDIA = np.ones(2**16, bool)
+_MAY_CARRY_MEDIA[[53, 123, 137, 138, 500, 5353, 5355]] = False
 _MAX_PROBATION_STEP = 200
 _MAX_ON_PROBATION = 50_000
 _KEY = struct.Struct(">16s16sHHI")
@@ -63,8 +65,8 @@ def parse(packets: Packets, first_number: int) -> tuple[Bytes, Batch, int]:
     may_be_rtp = (first_bytes >> 14 == 2) & ~is_rtcp & (udp.starts + _FIXED_BYTES <= udp.ends)
     headless = (udp.starts + _FIXED_BYTES > captured_ends) & (may_be_rtp | (udp.starts + 2 > captured_ends))
     headless &= (captured_ends < udp.ends) | (captured_ends < udp.udp_starts + 8)
-    for port_at in (0, 2):
-        may_be_rtp &= ~np.isin(octets.number(udp.udp_starts + port_at, 2), _NOT_MEDIA_PORTS)
+    ports = octets.number(udp.udp_starts, 4)
+    may_be_rtp &= _MAY_CARRY_MEDIA[ports >> 16] & _MAY_CARRY_MEDIA[ports & 0xFFFF]
     chosen = np.flatnonzero(may_be_rtp & ~headless)
     udp, flags = network.Datagrams(*(column[chosen] for column in udp)), first_bytes[chosen]
 
@@ -74,7 +76,8 @@ def parse(packets: Packets, first_number: int) -> tuple[Bytes, Batch, int]:
     padding = (flags >> 13 & 1) * octets.number(udp.ends - 1) * ~cut
     sizes = np.maximum(udp.ends - padding - starts, 0)
     types = flags & 0x7F
-    fits = np.isin(sizes % FRAME_BYTES, (0, SID_BYTES)) & (sizes <= _MAX_PAYLOAD_BYTES) & ~cut
+    spare = sizes % FRAME_BYTES
+    fits = ((spare == 0) | (spare == SID_BYTES)) & (sizes <= _MAX_PAYLOAD_BYTES) & ~cut
     counts = -(-sizes // FRAME_BYTES) * (
         fits & ((types == G729_PAYLOAD_TYPE) | (types >= FIRST_DYNAMIC_TYPE))
     )
@@ -86,9 +89,10 @@ def parse(packets: Packets, first_number: int) -> tuple[Bytes, Batch, int]:
     headers["size"], headers["type"], headers["cut"], headers["frames"] = sizes, types, cut, counts
     frames = octets.gather(spans(starts, counts, FRAME_BYTES), f"V{FRAME_BYTES}")
     frames = frames.view(np.uint8).reshape(-1, FRAME_BYTES)
-    frames[np.cumsum(counts)[(counts > 0) & (sizes % FRAME_BYTES > 0)] - 1, SID_BYTES:] = 0
-    ports, ssrcs = (octets.gather(at, "u4")[:, None] for at in (udp.udp_starts, udp.starts + 8))
-    keys = np.hstack([network.addresses(octets, udp.ip_starts), ports.view(np.uint8), ssrcs.view(np.uint8)])
+    frames[np.cumsum(counts)[(counts > 0) & (spare > 0)] - 1, SID_BYTES:] = 0
+    ssrcs = octets.number(udp.starts + 8, 4)
+    tails = (ports[chosen] << 32 | ssrcs).astype(">i8")[:, None]
+    keys = np.hstack([network.addresses(octets, udp.ip_starts), tails.view(np.uint8)])
     return keys, Batch(headers, frames), int(np.count_nonzero(headless))
 
 
