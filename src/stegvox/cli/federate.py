@@ -1,12 +1,17 @@
 """`federate`: train one detector across organisations."""
 
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from stegvox.cli.options import Force, Seed
-from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS
+from stegvox.cli.options import Force, Json, Seed
+from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS, DEFAULT_WAIT_S
+from stegvox.progress import log
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True)
@@ -14,10 +19,13 @@ app.add_typer(
     group, name="federate", help="Train one detector on several organisations' calls, sharing none."
 )
 
-Rounds = Annotated[int, typer.Option(min=1, help="The most rounds; it may stop sooner.")]
-LocalEpochs = Annotated[int, typer.Option(min=1, help="Each site's passes over its clips in a round.")]
-Momentum = Annotated[float, typer.Option(help="The coordinator's momentum; 0 is the paper's plain average.")]
-FrameLabels = Annotated[bool, typer.Option(help="Use the sites' frame labels, if the model can.")]
+_MODEL = typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")
+_ROUNDS = typer.Option(min=1, help="The most rounds; it may stop sooner.")
+_LOCAL_EPOCHS = typer.Option(min=1, help="Each site's passes over its clips in a round.")
+_MOMENTUM = typer.Option(help="The coordinator's momentum; 0 is the paper's plain average.")
+_FRAME_LABELS = typer.Option(help="Use the sites' frame labels, if the model can.")
+
+CoordinatorKit = Annotated[Path, typer.Argument(metavar="KIT", help="The coordinator's kit.")]
 Start = Annotated[
     Path | None, typer.Option(help="A model file to begin from, or `codecnet` for the shipped one.")
 ]
@@ -28,14 +36,14 @@ def simulate(
     datasets: Annotated[
         list[Path], typer.Argument(metavar="DIR...", help="A data set to deal out, or one for each site.")
     ],
-    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")],
+    model: Annotated[str, _MODEL],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     clients: Annotated[int | None, typer.Option(help="The number of sites.  [default: 4]")] = None,
-    rounds: Rounds = DEFAULT_ROUNDS,
-    local_epochs: LocalEpochs = 1,
-    momentum: Momentum = DEFAULT_MOMENTUM,
+    rounds: Annotated[int, _ROUNDS] = DEFAULT_ROUNDS,
+    local_epochs: Annotated[int, _LOCAL_EPOCHS] = 1,
+    momentum: Annotated[float, _MOMENTUM] = DEFAULT_MOMENTUM,
     scheme: Annotated[str, typer.Option(help="The secure aggregation: masks or paillier.")] = "masks",
-    frame_labels: FrameLabels = True,
+    frame_labels: Annotated[bool, _FRAME_LABELS] = True,
     start: Start = None,
     seed: Seed = 0,
     force: Force = False,
@@ -58,6 +66,134 @@ def simulate(
         force=force,
     )
     _print_model(out, detector.training)
+
+
+@group.command()
+def provision(
+    file: Annotated[
+        Path, typer.Argument(help="A TOML file with a name, the coordinator's address and the sites.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write the kits in.")] = Path("kits"),
+    force: Force = False,
+) -> None:
+    """As the authority, make a kit for each party. Hand each its own, and keep none."""
+    from stegvox.federate.provision import provision
+
+    for folder in provision(file, out, force=force).values():
+        print(folder)
+
+
+@group.command()
+def serve(
+    kit: CoordinatorKit,
+    listen: Annotated[str | None, typer.Option(help="The one local IPv4 address to listen on.")] = None,
+) -> None:
+    """Be the coordinator, until Ctrl-C. An unfinished run resumes by itself."""
+    with _until_interrupted():
+        from stegvox.federate.serving import serve
+
+        serve(kit, listen=listen)
+
+
+@group.command()
+def join(
+    kit: Annotated[Path, typer.Argument(metavar="KIT", help="This site's kit.")],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="This site's data set, from `stegvox dataset`.")],
+) -> None:
+    """Be a site, until Ctrl-C. Each finished run leaves its model in the kit."""
+    with _until_interrupted():
+        from stegvox.federate.joining import join
+
+        join(kit, data=data)
+
+
+@group.command()
+def run(
+    kit: CoordinatorKit,
+    model: Annotated[str | None, _MODEL] = None,
+    start: Start = None,
+    out: Annotated[Path | None, typer.Option(help="A file to copy the model to.")] = None,
+    seconds: Annotated[
+        float | None, typer.Option(help="The length of the sites' clips; 1, or --start's.")
+    ] = None,
+    rounds: Annotated[int | None, _ROUNDS] = None,
+    local_epochs: Annotated[int | None, _LOCAL_EPOCHS] = None,
+    momentum: Annotated[float | None, _MOMENTUM] = None,
+    frame_labels: Annotated[bool | None, _FRAME_LABELS] = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed gives the same model.")] = None,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for a party that is away.")] = DEFAULT_WAIT_S,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Leave an unfinished run and begin anew.")
+    ] = False,
+    force: Force = False,
+) -> None:
+    """Beside `serve`, start or resume a run and show each round. The defaults are those of `simulate`."""
+    from stegvox.federate.control import run, status
+
+    detector = run(
+        kit,
+        model=model,
+        start=start,
+        out=out,
+        seconds=seconds,
+        wait_s=wait,
+        restart=restart,
+        force=force,
+        rounds=rounds,
+        local_epochs=local_epochs,
+        momentum=momentum,
+        frame_labels=frame_labels,
+        seed=seed,
+    )
+    _print_model(out or status(kit)["model"], detector.training)
+
+
+@group.command()
+def status(
+    kit: Annotated[Path, typer.Argument(metavar="KIT", help="Any party's kit.")], json_: Json = False
+) -> None:
+    """Show what a party is doing, or last did."""
+    from stegvox.federate.control import status
+    from stegvox.federate.ledger import comparison_line
+    from stegvox.federate.plan import round_line
+
+    facts = status(kit)
+    if json_:
+        print(json.dumps(facts))
+        return
+    losses, accuracies, comparison = (
+        facts.pop(name, None) for name in ("losses", "accuracies", "comparison")
+    )
+    facts["running"] = "yes" if facts["running"] else "no"
+    for name, value in facts.items():
+        if value:
+            print(
+                f"{name.replace('_', ' '):14}{', '.join(value) if isinstance(value, list | tuple) else value}"
+            )
+    if losses and accuracies:
+        print(round_line(len(losses), losses[-1], accuracies[-1]))
+    if comparison:
+        print(comparison_line(comparison))
+
+
+@group.command()
+def stop(kit: CoordinatorKit) -> None:
+    """Stop the run in progress and keep its checkpoint. The parties stay connected."""
+    from stegvox.federate.control import stop
+
+    name = stop(kit)
+    print(f"Run {name} is stopped; `stegvox federate run` resumes it." if name else "No run is in progress.")
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[None]:
+    """For a service: timed log lines, and an exit status of 0 after Ctrl-C or SIGTERM."""
+    for handler in log.handlers:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        log.info("Stopped.")
 
 
 def _print_model(path: Path, facts: dict[str, Any]) -> None:

@@ -78,10 +78,20 @@ class Ledger:
         with self._log.open("a") as log:
             log.write(json.dumps(entry) + "\n")
 
+    def comparison(self, run: str) -> dict[str, Any]:
+        """The metrics of a finished run's "start" and "federated" models on the site's validation clips."""
+        return dict(json.loads((self.run_folder(run) / COMPARISON).read_bytes()))
+
     def sent(self) -> list[dict[str, Any]]:
         """The log's entries, less any that a power cut left unfinished."""
         lines = self._log.read_text().splitlines() if self._log.exists() else []
         return [json.loads(line[line.rindex("{") :]) for line in lines if line.endswith("}")]
+
+
+def comparison_line(comparison: dict[str, Any]) -> str:
+    start, end = comparison["start"], comparison["federated"]
+    changes = (f"{name} {start[name]:.4f} -> {end[name]:.4f}" for name in ("accuracy", "fpr", "fnr", "auc"))
+    return f"On this site's {end['clips']} validation clips, start -> federated: {', '.join(changes)}"
 
 
 def sync_folder(folder: Path) -> None:

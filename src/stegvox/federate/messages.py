@@ -104,7 +104,7 @@ class Request:
 
     def _header(self) -> bytes:
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "weights"}
-        return json.dumps(values | {"version": VERSION, "plan": asdict(self.plan)}, sort_keys=True).encode()
+        return json.dumps(values | {"version": VERSION, "plan": asdict(self.plan)}).encode()
 
 
 def share_reply(share: bytes) -> bytes:

@@ -119,5 +119,5 @@ class Site:
         log_odds = {"start": start_log_odds, "federated": detector.log_odds(self._validation.inputs)}
         comparison = {name: asdict(measure(odds, self._validation)) for name, odds in log_odds.items()}
         folder = self.ledger.run_folder(request.run)
-        detector.save(folder / MODEL, force=True)
         write_bytes(folder / COMPARISON, json.dumps(comparison, indent=2).encode(), force=True)
+        detector.save(folder / MODEL, force=True)

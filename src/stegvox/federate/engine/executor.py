@@ -48,18 +48,21 @@ class Executor:
                 time.sleep(0.5)
             self._lost = Signal()
             log.info("Connected to %s again.", self._kit.address)
-        reply = self._cell.send_request(
-            channel=CHANNEL,
-            topic=topic,
-            target=FQCN.ROOT_SERVER,
-            request=Message(payload=content),
-            timeout=HOLD_S + 20,
-            abort_signal=self._lost,
-        )
-        if reply.get_header(MessageHeaderKey.RETURN_CODE) != ReturnCode.OK:
-            time.sleep(0.5)
-            return b""
-        return bytes(reply.payload) if isinstance(reply.payload, bytes | bytearray | memoryview) else b""
+        try:
+            reply = self._cell.send_request(
+                channel=CHANNEL,
+                topic=topic,
+                target=FQCN.ROOT_SERVER,
+                request=Message(payload=content),
+                timeout=HOLD_S + 20,
+                abort_signal=self._lost,
+            )
+            if reply.get_header(MessageHeaderKey.RETURN_CODE) == ReturnCode.OK:
+                return bytes(memoryview(reply.payload or b""))
+        except Exception as error:  # FLARE's errors share no base class
+            log.warning("Dropped a message from the coordinator: %.200r", error)
+        time.sleep(0.5)
+        return b""
 
     def _is_connected(self) -> bool:
         return bool(self._cell.core_cell.is_cell_connected(FQCN.ROOT_SERVER))

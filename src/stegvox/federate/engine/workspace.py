@@ -29,6 +29,7 @@ _AUTHORIZATION = {
         role: dict.fromkeys(_RIGHTS, "none") for role in ("project_admin", "org_admin", "lead", "member")
     },
 }
+_LIMITS = {"streaming_max_blob_size": 2**26, "max_message_size": 2**22}  # a message, and one of its chunks
 # With no components there is no job store, scheduler, launcher or log streamer.
 _RESOURCES = {
     "format_version": 2,
@@ -65,7 +66,12 @@ def write_workspaces(kits: Sequence[Kit]) -> None:
                         kit.folder / "startup" / file.name, file.read_bytes(), force=False, private=True
                     )
             own: dict[str, Any] = {"servers": [{"max_num_clients": MAX_SITES}]} if kit.is_coordinator else {}
-            for name, content in (("authorization", _AUTHORIZATION), ("resources", _RESOURCES | own)):
+            settings = {
+                "authorization": _AUTHORIZATION,
+                "resources": _RESOURCES | own,
+                "comm_config": _LIMITS,
+            }
+            for name, content in settings.items():
                 text = json.dumps(content, indent=2)
                 write_bytes(kit.folder / "local" / f"{name}.json", text.encode(), force=False, private=True)
 

@@ -1,0 +1,208 @@
+"""A coordinator and four sites, as real processes on loopback. STEGVOX_LONG_TESTS=1 adds a long scenario."""
+
+import json
+import os
+import random
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from stegvox.detect.detector import load_detector
+from stegvox.errors import StegvoxError
+from stegvox.federate.control import run, status, stop
+from stegvox.federate.simulation import simulate
+from tests.federate.helpers import FRAMES, PATIENCE_S, Deployment, same_weights, unequal_shares, until
+
+SHARES = unequal_shares(4)
+SETTINGS = {"model": "rnn-sm", "seconds": FRAMES / 100, "seed": 5}
+
+long = pytest.mark.skipif(not os.environ.get("STEGVOX_LONG_TESTS"), reason="set STEGVOX_LONG_TESTS=1")
+
+
+def simulated(rounds):
+    return simulate(SHARES, model="rnn-sm", seed=5, rounds=rounds)
+
+
+def options(**settings):
+    return [text for name, value in (SETTINGS | settings).items() for text in (f"--{name}", value)]
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("federation"), SHARES) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def federation(deployment):
+    """Every party is running, whatever the test before did."""
+    for name in deployment.kits:
+        if name not in deployment.processes:
+            deployment.start(name)
+    until(lambda: deployment.status()["connected"] == deployment.sites)
+    return deployment
+
+
+def freeze_mid_round(federation, site, *, after_round):
+    """Suspend `site` at a moment when the others have answered a step, and it has not."""
+    until(lambda: (now := federation.status())["state"] == "training" and now["round"] > after_round)
+    federation.processes[site].send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    return until(lambda: (now := federation.status())["waiting_for"] == [site] and now)
+
+
+def repeats(federation, site):
+    """How often the site sent a share again. No tag may have two shares, and no step two tags."""
+    sent, shares, tags = federation.sent(site), defaultdict(set), defaultdict(set)
+    for entry in sent:
+        shares[entry["tag"]].add(entry["share_hash"])
+        tags[entry["run"], entry["round"], entry["step"]].add(entry["tag"])
+    assert {len(group) for group in (*shares.values(), *tags.values())} == {1}
+    return len(sent) - len(shares)
+
+
+def test_it_trains_the_same_model_as_simulate_and_every_site_gets_it(federation, cli, tmp_path):
+    result = cli("federate", "run", federation.coordinator, *options(rounds=3, out=tmp_path / "model"))
+    assert result.stderr.count("validation loss") == 3
+    model, expected = load_detector(tmp_path / "model"), simulated(3)
+    assert same_weights(model, expected)
+    assert (model.calibration.shoulder == expected.calibration.shoulder).all()
+    correct = 0
+    for site in federation.sites:
+        facts = status(federation.kits[site])
+        assert Path(facts["model"]).read_bytes() == (tmp_path / "model").read_bytes()
+        correct += facts["comparison"]["start"]["accuracy"] * facts["comparison"]["start"]["clips"]
+        updates = [entry for entry in federation.sent(site) if entry["step"] == "update"]
+        assert [entry["round"] for entry in updates if entry["run"] == facts["run"]] == [1, 2, 3]
+        assert updates[-1]["bytes"] == 4 * sum(weight.size for weight in model.weights.values()) + 48
+    assert correct == pytest.approx(model.training["start_accuracy"] * model.training["validation_clips"])
+    assert "start -> federated" in cli("federate", "status", federation.kits["site-1"]).stdout
+
+
+def test_the_coordinators_port_is_the_only_one_in_use(federation):
+    address = ("127.0.0.1", federation.port)
+    for name, process in federation.processes.items():
+        sockets = psutil.Process(process.pid).net_connections()
+        assert {one.laddr if name == "coordinator" else one.raddr for one in sockets} == {address}
+
+
+def test_a_run_resumes_by_itself_after_a_site_and_then_the_coordinator_are_killed(federation):
+    federation.spawn("run", "run", federation.coordinator, *options(rounds=24))
+    first = freeze_mid_round(federation, "site-2", after_round=1)
+    federation.kill("site-2")
+    federation.start("site-2")
+
+    second = freeze_mid_round(federation, "site-3", after_round=first["round"] + 1)
+    federation.kill("coordinator")
+    federation.processes["site-3"].send_signal(signal.SIGCONT)
+    federation.start("coordinator")
+
+    assert federation.exit_status("run") == 0, federation.log("run")
+    federation.kill("run")
+    assert f"resuming in round {second['round']}" in federation.log("coordinator")
+    assert same_weights(load_detector(federation.status()["model"]), simulated(24))
+    assert all(repeats(federation, site) >= 1 for site in ("site-1", "site-2", "site-4"))
+    repeats(federation, "site-3")
+
+
+def test_a_site_that_stays_away_ends_the_run_and_the_checkpoint_is_kept(federation):
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(run, federation.coordinator, rounds=24, **SETTINGS)
+        frozen = freeze_mid_round(federation, "site-4", after_round=1)
+        assert stop(federation.coordinator) == frozen["run"]
+        with pytest.raises(StegvoxError, match="was stopped"):
+            following.result(PATIENCE_S)
+    federation.kill("site-4")
+    with pytest.raises(StegvoxError, match="unfinished and has other settings"):
+        run(federation.coordinator, rounds=2)
+    with pytest.raises(StegvoxError, match=f"round {frozen['round']}: site site-4: away for over 1 s"):
+        run(federation.coordinator, wait_s=1)
+    assert stop(federation.coordinator) is None
+
+    federation.start("site-4")
+    assert same_weights(run(federation.coordinator), simulated(24))
+    assert federation.status()["run"] == frozen["run"]
+
+
+def test_a_sites_refusal_ends_the_run_with_its_name_and_cause(federation, cli):
+    result = cli("federate", "run", federation.coordinator, *options(seconds=1), status=2)
+    assert "site site-" in result.stderr
+    assert "same --seconds" in result.stderr
+    assert run(federation.coordinator, rounds=1, **SETTINGS).training["rounds"] == 1
+
+
+def test_a_kit_from_another_federation_is_refused_at_both_ends(federation, cli, tmp_path):
+    other = Deployment(tmp_path, SHARES, port=federation.port).kits["site-1"]
+    assert (
+        "another federation" in cli("federate", "join", other, "--data", tmp_path / "site-1", status=2).stderr
+    )
+
+    def greeting(kit):  # from a client that does not check the coordinator
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if kit:
+            context.load_cert_chain(kit / "startup/client.crt", kit / "startup/client.key")
+        try:
+            with context.wrap_socket(
+                socket.create_connection(("127.0.0.1", federation.port), 60)
+            ) as connection:
+                connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                return connection.recv(4)
+        except (ssl.SSLError, ConnectionError):
+            return b""
+
+    assert [greeting(kit) for kit in (federation.kits["site-1"], other, None)] == [b"HTTP", b"", b""]
+
+
+def test_a_site_obeys_no_command_and_every_party_stops_cleanly(federation, tmp_path):
+    stopped = {"coordinator": signal.SIGINT, "site-2": signal.SIGTERM, "site-3": signal.SIGINT}
+    for name, number in (stopped | {"site-4": signal.SIGTERM}).items():
+        federation.processes[name].send_signal(number)
+        assert federation.exit_status(name) == 0
+        federation.kill(name)
+        assert federation.log(name).endswith("Stopped.\n")
+        assert "Traceback" not in federation.log(name)
+
+    kit = federation.kits["site-1"]
+    before = set(kit.rglob("*"))
+    with socket.create_server(("127.0.0.1", 0)) as decoy:
+        arguments = federation.coordinator, "site-1", kit / "keys.json", str(decoy.getsockname()[1])
+        script = Path(__file__).with_name("hostile_coordinator.py")
+        result = subprocess.run([sys.executable, script, *arguments], capture_output=True, timeout=PATIENCE_S)
+        assert result.returncode == 0, result.stderr
+        decoy.settimeout(1)
+        with pytest.raises(TimeoutError):
+            decoy.accept()
+    outcome = json.loads(result.stdout)
+    assert len(outcome["commands"]) == 8
+    assert set(outcome["commands"].values()) == {"a stegvox site takes no commands"}
+    assert outcome["afterwards"] == "Rthe request is malformed"
+    assert "holds 'a file'" in federation.log("site-1")
+    assert "holds 'nvflare.private.admin_defs.Message'" in federation.log("site-1")
+    assert set(kit.rglob("*")) == before
+
+
+@long
+def test_paillier_trains_the_same_model_though_parties_are_killed_at_random(tmp_path):
+    chance = random.Random(0)
+    with Deployment(tmp_path, SHARES, "paillier") as federation:
+        federation.start()
+        until(lambda: federation.status()["running"])
+        federation.spawn("run", "run", federation.coordinator, *options(rounds=16))
+        for at, victim in enumerate(chance.sample([*federation.kits] * 2, 10), 1):
+            until(lambda at=at: federation.status()["round"] >= at)
+            time.sleep(chance.uniform(0, 1))
+            federation.kill(victim)
+            federation.start(victim)
+        assert federation.exit_status("run") == 0, federation.log("run")
+        assert same_weights(load_detector(federation.status()["model"]), simulated(16))
+        assert sum(repeats(federation, site) for site in federation.sites) > 0
