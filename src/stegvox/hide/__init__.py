@@ -1,1 +1,1 @@
-"""Speech hidden in speech."""
+"""Speech in speech: hide one recording in another, and get it back."""

@@ -1,0 +1,137 @@
+"""Labelled PCM clips for the `waveform` detector."""
+
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from stegvox.audio import NotAudioError, Samples, read_mono
+from stegvox.data.clips import Clips, join
+from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike, as_paths, is_companion
+from stegvox.hide.covers import RATE, varied_cover
+from stegvox.hide.lsb import bits_for, hide_lsb, replace_low_bits, to_pcm16
+from stegvox.hide.model import DESIGNS, load_hider
+from stegvox.hide.recordings import audio_files, survey
+from stegvox.hide.sender import write_carrier
+
+METHODS = (*DESIGNS, "lsb")
+_STRETCH_SECONDS = 5  # a hider sets its level by a whole cover, so clips are cut from longer ones
+_LEAST_LEVEL = 30  # in 16-bit steps; `hide` would refuse a much quieter cover
+
+
+@dataclass(frozen=True)
+class Example:
+    cover: NDArray[np.int16]
+    carrier: NDArray[np.int16]
+    rate: int
+    method: str
+
+
+def build_pcm_dataset(
+    speech: PathLike | Iterable[PathLike],
+    *,
+    methods: Sequence[str],
+    seconds: float = 1,
+    pairs: int | None = None,
+    noise: PathLike | Iterable[PathLike] = (),
+    seed: int = 0,
+    speaker_per_file: bool = False,
+) -> Clips:
+    """Pair clips of varied covers with the same clips as carriers. The methods take turns.
+
+    A clip has the samples of `seconds` at 16 kHz, whatever rate it is at. `noise` names backgrounds to mix in.
+    """
+    methods = [method.lower() for method in methods]
+    if not methods or not set(methods) <= set(METHODS):
+        raise StegvoxError(
+            f"the methods for PCM clips are {', '.join(METHODS)}; they cannot be mixed with others"
+        )
+    if not 0.1 <= seconds <= 60:
+        raise StegvoxError(f"a clip lasts from 0.1 to 60 seconds, not {seconds:g}")
+    length, backgrounds = round(seconds * RATE), read_backgrounds(noise)
+    recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
+
+    def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
+        try:
+            samples = read_mono(recording.path, RATE)
+        except NotAudioError:
+            if recording.named or not is_companion(recording.path):
+                raise
+            return []
+        made = []
+        for example in examples(
+            samples, methods, max(_STRETCH_SECONDS * RATE // length, 1) * length, backgrounds, seed
+        ):
+            covers, carriers = (
+                pcm[: len(pcm) // length * length].reshape(-1, length)
+                for pcm in (example.cover, example.carrier)
+            )
+            made.append(
+                (
+                    Clips.alike(covers, source=recording.speaker, known_fields=()),
+                    Clips.alike(carriers, source=recording.speaker, method=example.method, known_fields=()),
+                )
+            )
+        return made
+
+    made = [pair for parts in map_recordings(pair_up, recordings, "Hiding") for pair in parts]
+    supply = sum(len(covers) for covers, _ in made)
+    if not supply:
+        raise StegvoxError(f"{recordings[0].path}: no recording has {seconds:g} s of sound; lower --seconds")
+    if pairs is not None and not 0 < pairs <= supply:
+        raise StegvoxError(f"the speech gives {supply} pairs, so {pairs} cannot be made")
+    kept = np.sort(np.random.default_rng(seed).permutation(supply)[:pairs])
+    clips = join([join(half)[kept] for half in zip(*made, strict=True)])
+    return replace(
+        clips, recipe={"methods": methods, "seconds": seconds, "seed": seed, "backgrounds": len(backgrounds)}
+    )
+
+
+def read_backgrounds(noise: PathLike | Iterable[PathLike]) -> list[Samples]:
+    return [read_mono(file, RATE) for path in as_paths(noise) for file in audio_files(path)]
+
+
+def examples(
+    speech: Samples, methods: Sequence[str], length: int, backgrounds: Sequence[Samples], seed: int
+) -> Iterator[Example]:
+    """A varied cover of each `length` samples of `speech`, hiding another part of the same speech."""
+    random = np.random.default_rng([seed, zlib.crc32(speech.tobytes())])
+    length, turn = min(length, len(speech)), random.integers(len(methods))
+    for number, start in enumerate(range(0, len(speech) - length + 1, length)):
+        stretch, at = speech[start : start + length], random.integers(len(speech) - length + 1)
+        if length < RATE or not stretch.std():
+            continue
+        cover, rate = varied_cover(stretch, backgrounds, random)
+        secret = speech[at : at + len(cover) * RATE // rate][::-1]  # backwards, so never the cover itself
+        if cover.std() >= _LEAST_LEVEL and secret.std() > 1e-5:
+            method = methods[(turn + number) % len(methods)]
+            yield Example(
+                cover, _carrier(cover, rate, secret / np.abs(secret).max(), method, random), rate, method
+            )
+
+
+def _carrier(
+    cover: NDArray[np.int16], rate: int, secret: Samples, method: str, random: np.random.Generator
+) -> NDArray[np.int16]:
+    if method == "lsb":
+        bits = bits_for(cover)
+        # Random bits, as of an encrypted message, show only as hiss. Speech shows in as few as two bits.
+        if random.random() < 0.25:
+            return replace_low_bits(cover, random.integers(1 << bits, size=len(cover)), bits)
+        return hide_lsb(cover, np.resize(secret, len(cover)), int(random.integers(2, bits + 1)))
+    with tempfile.TemporaryDirectory() as folder:
+        cover_file, secret_file, carrier_file = (
+            Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
+        )
+        soundfile.write(cover_file, cover, rate)
+        soundfile.write(secret_file, to_pcm16(secret), RATE)
+        write_carrier(survey(cover_file), survey(secret_file), carrier_file, load_hider(method))
+        carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
+        return carrier

@@ -1,0 +1,1 @@
+"""Training hiders. Only this package needs PyTorch."""

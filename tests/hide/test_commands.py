@@ -1,0 +1,38 @@
+import json
+import os
+import resource
+
+from tests.hide.measure import snr
+
+
+def test_sender_and_receiver_each_need_only_their_half_and_no_torch(cli, pair, tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}}
+    for half in ("sender", "receiver"):
+        cli("export-hider", "clear", half, "--half", half, **options)
+    assert "not measured" in cli("hide", *pair, "carrier.wav", "--model", "sender", **options).stdout
+    refused = cli("reveal", "carrier.wav", "back.wav", "--model", "sender", status=2, **options)
+    assert "lacks the receiver's half" in refused.stderr
+    revealed = cli("reveal", "carrier.wav", "back.wav", "--model", "receiver", "--json", **options)
+    assert json.loads(revealed.stdout) == {"model": "receiver", "seconds": 4, "lost_seconds": 0}
+    assert snr(pair[1], tmp_path / "back.wav") > 30
+
+
+def test_exit_statuses(cli, pair, tmp_path):
+    out = tmp_path / "out.wav"
+    assert "nothing found" in cli("reveal", pair[0], out, status=1).stderr
+    assert "only lossless" in cli("hide", *pair, tmp_path / "out.mp3", status=2).stderr
+    assert "not readable as audio" in cli("reveal", __file__, out, status=2).stderr
+    assert "carrier SNR 28." in cli("hide", *pair, out, "--model", "Robust").stdout
+    assert "--force" in cli("hide", *pair, out, status=2).stderr
+
+
+def test_a_full_disk_leaves_nothing(cli, pair, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    assert (
+        "out.wav: could not be written"
+        in cli("hide", *pair, tmp_path / "out.wav", status=2, preexec_fn=limit).stderr
+    )
+    assert sorted(tmp_path.iterdir()) == list(pair)
