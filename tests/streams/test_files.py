@@ -161,6 +161,7 @@ def test_gzip_applies_to_every_format(read):
         '\ufeffCall 7, 2024\n"L1";"L2";"L3"\n;;\n"12";"3";"31"\n127;0;4\n',
         "# l3 l1 l2\n3.1e+01 1.2e+01 3.0\n4 127 0\n",
         "frame,L1,L2,L3\n0,12,3,31\n1000000,127,0,4\n",
+        "L1,L2,L3,remark\n12,3,31,checked\n127,0,4,odd\n",
         ",L1,L2,L3\n0,12,3,31\n1,127,0,4\n",
     ],
 )
@@ -187,6 +188,9 @@ def test_codeword_round_trip(fields, read, monkeypatch):
         ("title\n1 2 3\n1 32 3\n", "line 3 has 32 for L2"),
         ("1 2 3\n1 2 -3\n", "line 2 has -3 for L3"),
         ("1 2 3\n1.5 2 3\n", "line 2 has 1.5 for L1"),
+        ("1 2 3\n#N/A 2 3\n", "line 2 has '#N/A'"),
+        ("#REF! 2 3\n1 2 3\n", "line 1 has '#REF!'"),
+        ("about 1 2 3\n1 2 3\n", "line 1 has 4 columns"),
         ("1 x 3\n1 2 3\n", "line 1 has 'x'"),
         ("1 2 3\n1 nan 3\n", "line 2 has 'nan'"),
         ("L1 L2 L3\n1 2 3 4 5\n", "header names 3 columns"),

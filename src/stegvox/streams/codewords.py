@@ -3,7 +3,7 @@
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def resembles(head: bytes) -> bool:
 def read_codewords(source: Source) -> Stream:
     head = _lines(source.head)
     first = _first_row(head) or 0
-    names = _column_names(source, head[:first], len(_cells(head[first])))
+    names = _column_names(source, head[:first], len(head[first].split()))
     parts, line_number, frames = [], 1, 0
     for lines in _blocks_of_lines(source):
         skipped = first if line_number == 1 else 0
@@ -69,10 +69,6 @@ def _lines(block: bytes) -> list[str]:
     return block.decode(errors="replace").translate(_SEPARATORS).splitlines()
 
 
-def _cells(line: str) -> list[str]:
-    return line.partition("#")[0].split()
-
-
 def _blocks_of_lines(source: Source) -> Iterator[list[str]]:
     rest, size = b"", 0
     while block := source.read():
@@ -89,14 +85,14 @@ def _blocks_of_lines(source: Source) -> Iterator[list[str]]:
 
 def _first_row(lines: list[str]) -> int | None:
     """The first line of numbers. A typing error in it must not make it pass for a title."""
-    filled = ((index, cells) for index, line in enumerate(lines) if (cells := _cells(line)))
-    first = width = None
+    filled = ((index, cells) for index, line in enumerate(lines) if (cells := line.split()))
+    first = None
     for index, cells in itertools.islice(filled, _MAX_TITLE_LINES):
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
         if 2 * numbers <= len(cells):
-            first = width = None
-        elif len(cells) != width:
-            first, width = index, len(cells)
+            first = None
+        elif first is None:
+            first = index
         if numbers == len(cells):
             break
     return first
@@ -113,7 +109,9 @@ def _column_names(source: Source, titles: list[str], columns: int) -> tuple[str,
                 raise source.error("the header names a field twice")
             return names
         if len(known) == len(names) > 1:
-            raise source.error(f"the header names {len(names)} columns, but the first row has {columns}")
+            raise source.error(
+                f"the header names {len(names)} columns, but line {len(titles) + 1} has {columns}"
+            )
     if columns not in _LAYOUTS:
         raise source.error(
             f"line {len(titles) + 1} has {columns} columns; codeword text has 3 (L1 L2 L3), "
@@ -125,9 +123,13 @@ def _column_names(source: Source, titles: list[str], columns: int) -> tuple[str,
 def _parse(source: Source, lines: list[str], first_number: int, names: tuple[str, ...]) -> Fields:
     used = [column for column, name in enumerate(names) if name in FIELD_NAMES]
     fields = [FIELD_NAMES.index(names[column]) for column in used]
+    ignored: dict[int | str, Callable[[str], int]] = {
+        at: lambda _: 0 for at in range(len(names)) if at not in used
+    }
     try:
         # The row of zeros fixes the number of columns, and spares a block of blank lines a warning.
-        values = np.loadtxt(io.StringIO("\n".join(["0 " * len(names), *lines])), ndmin=2)[1:, used]
+        text = io.StringIO("\n".join(["0 " * len(names), *lines]))
+        values = np.loadtxt(text, comments=None, converters=ignored, ndmin=2)[1:, used]
         sound = (
             (values >= 0) & (values < 2 ** np.take(FIELD_BITS, fields)) & (values == values.round())
         ).all()
@@ -137,7 +139,7 @@ def _parse(source: Source, lines: list[str], first_number: int, names: tuple[str
         faults = (
             f"line {number} {fault}"
             for number, line in enumerate(lines, first_number)
-            if (fault := _fault(_cells(line), names))
+            if (fault := _fault(line.split(), names))
         )
         raise source.error(next(faults, "is not a table of numbers"))
     frames = np.zeros((len(values), len(FIELD_NAMES)), np.int16)
@@ -149,10 +151,11 @@ def _fault(cells: list[str], names: tuple[str, ...]) -> str | None:
     if cells and len(cells) != len(names):
         return f"has {len(cells)} columns, but the first row has {len(names)}"
     for name, cell in zip(names, cells, strict=False):
+        if name not in FIELD_NAMES:
+            continue
         if not _NUMBER.fullmatch(cell):
             return f"has {cell[:20]!r} where a number belongs"
-        if name in FIELD_NAMES:
-            highest = 2 ** FIELD_BITS[FIELD_NAMES.index(name)] - 1
-            if not (0 <= float(cell) <= highest and float(cell).is_integer()):
-                return f"has {cell[:20]} for {name}, which is a whole number from 0 to {highest}"
+        highest = 2 ** FIELD_BITS[FIELD_NAMES.index(name)] - 1
+        if not (0 <= float(cell) <= highest and float(cell).is_integer()):
+            return f"has {cell[:20]} for {name}, which is a whole number from 0 to {highest}"
     return None

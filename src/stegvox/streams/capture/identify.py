@@ -97,15 +97,15 @@ def _check_parity(voice: Batch, secure: bool) -> tuple[Mask, str | None]:
     speech = _is_speech(voice)
     failed = payload.fails_parity(voice.frames)[speech]
     garbled = np.zeros(len(speech), bool)
-    short = len(failed) < FRAMES_PER_SECOND
-    if secure and len(failed) < payload.CONVINCING_FRAMES:
+    parity_can_tell = len(failed) >= payload.CONVINCING_FRAMES
+    if secure and not parity_can_tell:
         return garbled, "encrypted (SRTP), as its SDP says"
-    if short and _overlaps(voice.headers):
+    if not parity_can_tell and _overlaps(voice.headers):
         return garbled, f"{_ENCRYPTED}: its packets are longer than their timestamps allow"
     if not failed.any():
         return garbled, None
     garbled[speech] = payload.in_bursts(failed)
-    often = failed.mean() > payload.BIT_ERROR_SHARE
+    often, short = failed.mean() > payload.BIT_ERROR_SHARE, len(failed) < FRAMES_PER_SECOND
     if 2 * garbled.sum() > len(failed) or (often and (short or secure or _overlaps(voice.headers))):
         return garbled, f"{_ENCRYPTED}: the pitch parity fails in {failed.mean():.0%} of its frames"
     return garbled, None

@@ -1,11 +1,13 @@
 """Sorting a capture's packets by stream, on disk when they outgrow memory."""
 
+import tempfile
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.errors import StegvoxError
 from stegvox.g729.frames import FRAME_BYTES
 from stegvox.streams.capture.rtp import HEADER, Batch, Hashes
 from stegvox.streams.track import MAX_FRAMES
@@ -55,10 +57,19 @@ class Spool:
         pieces["stream"], pieces["first"] = streams, run.headers["number"][starts]
         pieces["packets"], pieces["frames"] = counts, frames
         pieces["headers_at"] = self._file.tell() + HEADER.itemsize * starts
-        self._file.write(run.headers.tobytes())
+        self._write(run.headers.tobytes())
         pieces["frames_at"] = self._file.tell() + FRAME_BYTES * (np.cumsum(frames) - frames)
-        self._file.write(run.frames.tobytes())
+        self._write(run.frames.tobytes())
         self._pieces.append(pieces)
+
+    def _write(self, content: bytes) -> None:
+        try:
+            self._file.write(content)
+        except OSError as error:
+            raise StegvoxError(
+                f"{tempfile.gettempdir()}: cannot hold a large capture's packets ({error.strerror}); "
+                "set TMPDIR to a folder with room for half of the capture"
+            ) from error
 
     def streams(self) -> Iterator[tuple[int, Batch | None]]:
         """Yield each stream's hash and packets, in order of appearance. One past the limit has no packets."""
