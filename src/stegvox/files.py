@@ -11,11 +11,22 @@ from stegvox.errors import StegvoxError
 
 PathLike = str | os.PathLike[str]
 
+_COMPANION_SUFFIXES = ".txt .md .tsv .csv .json .xml .html .pdf .ini .db .log .phn .wrd".split()  # noqa: SIM905
+
+
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def is_companion(path: Path) -> bool:
+    """Whether an unreadable file in a folder may be passed over, as a transcript or a licence may."""
+    return path.suffix.lower() in _COMPANION_SUFFIXES or path.name.upper() in ("LICENSE", "README", "COPYING")
+
 
 def find_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """Replace each folder in `paths` by the visible files below it, in name order, without repeats."""
     found: dict[str, Path] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in as_paths(paths):
         files = list(_visible_files(path)) if path.is_dir() else [path]
         if not files:
             raise StegvoxError(f"{path}: the folder holds no files")

@@ -73,3 +73,20 @@ def describe(model: ModelFile) -> None:
             {"model": detector.model, **asdict(detector.shape), "training": detector.training}, indent=2
         )
     )
+
+
+@app.command()
+def pretrain(
+    speech: Annotated[list[Path], typer.Argument(help="Audio files or folders.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    noise: Annotated[list[Path] | None, typer.Option(help="Recordings of backgrounds to mix in.")] = None,
+    rounds: Annotated[int, typer.Option(min=1)] = 100,
+    covers: Annotated[int, typer.Option(min=10, help="New two-second covers in each round.")] = 1500,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Train codecnet as the shipped one was: on every method, with varied covers renewed each round."""
+    from stegvox.detect.pretraining import pretrain
+
+    pretrain(speech, noise=noise or (), out=out, rounds=rounds, covers=covers, seed=seed, force=force)
+    print(f"{out}: trained for {rounds} rounds and calibrated")

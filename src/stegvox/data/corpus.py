@@ -9,28 +9,11 @@ from typing import TypeVar
 
 from stegvox.embed.cover import NotSpeechError
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, find_files
+from stegvox.files import PathLike, as_paths, find_files, is_companion
 from stegvox.progress import log, track
 from stegvox.streams.track import NotG729Error
 
 Result = TypeVar("Result")
-
-# Corpora keep transcripts and licences beside their recordings. Any other unreadable file is an error.
-_COMPANION_SUFFIXES = {
-    "",
-    ".txt",
-    ".md",
-    ".tsv",
-    ".csv",
-    ".json",
-    ".xml",
-    ".html",
-    ".pdf",
-    ".ini",
-    ".db",
-    ".phn",
-    ".wrd",
-}
 
 
 @dataclass(frozen=True)
@@ -46,7 +29,7 @@ def find_recordings(
 ) -> list[Recording]:
     """List the files below `paths`. Each subfolder of a named folder is one speaker, and so is each loose file."""
     recordings: dict[Path, Recording] = {}
-    for argument, path in enumerate(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)):
+    for argument, path in enumerate(as_paths(paths)):
         files = find_files(path)
         root = Path(os.path.commonpath([file.parent for file in files]))
         for file in files:
@@ -65,7 +48,7 @@ def map_recordings(
         try:
             return work(recording)
         except (NotSpeechError, NotG729Error):
-            if recording.named or recording.path.suffix.lower() not in _COMPANION_SUFFIXES:
+            if recording.named or not is_companion(recording.path):
                 raise
             skipped.append(recording.path)
             return []

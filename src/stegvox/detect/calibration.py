@@ -17,7 +17,6 @@ Doubles = NDArray[np.float64]
 
 METHODS = ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD)
 TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
-MIN_WINDOWS = 10
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
 _ENOUGH_WINDOWS = 40  # that do not overlap, to fit a longer window on its own
@@ -117,6 +116,19 @@ class Calibration:
     def refitted(self, tally: Tally) -> Self:
         """With the clean side taken from `tally`, and what is known of the methods kept."""
         return replace(self.fit(tally), methods=self.methods, rates=self.rates, shifts=self.shifts)
+
+    @property
+    def spread(self) -> Doubles:
+        """(channels,) the standard deviation of the shortest clean window, judged by its upper side."""
+        spread: Doubles = (self.shoulder[0] + self.tail[0] - self.median[0]) / 1.755
+        return spread
+
+    @property
+    def responsive_channels(self) -> NDArray[np.intp]:
+        """The channels whose methods the detector has met. The others were never trained to fire."""
+        if self.median.shape[1] == 1 or not len(self.methods):
+            return np.arange(self.median.shape[1])
+        return np.unique(self.methods)
 
     def at(self, table: Doubles, seconds: float) -> Doubles:
         """A (scales, channels) table's row for a window of any length."""

@@ -1,5 +1,8 @@
 """A trained detector: its model file, and inference on ONNX Runtime."""
 
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib import resources
@@ -64,7 +67,7 @@ class Detector:
     def _session(self) -> onnxruntime.InferenceSession:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # callers run streams side by side instead
+        options.intra_op_num_threads = 1  # batches run side by side instead
         options.log_severity_level = 4
         return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
 
@@ -74,8 +77,12 @@ class Detector:
 
     def evidence(self, inputs: NDArray[np.int16]) -> Evidence:
         """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
-        batch = max(_BATCH_VALUES // inputs[0].size, 1)
-        return np.concatenate([self._run(inputs[at : at + batch]) for at in range(0, len(inputs), batch)])
+        batch = max(_BATCH_VALUES // math.prod(inputs.shape[1:]), 1)
+        batches = [inputs[at : at + batch] for at in range(0, len(inputs), batch)]
+        if len(batches) <= 1:
+            return self._run(inputs) if batches else np.zeros((0, 1, self.shape.channels), np.float32)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.concatenate(list(pool.map(self._run, batches)))
 
     def _run(self, inputs: NDArray[np.int16]) -> Evidence:
         feed = {f"input{place}": array for place, array in enumerate(self._front_end(inputs))}

@@ -11,8 +11,7 @@ from torch import Tensor
 from stegvox.allocator import keep_freed_memory
 from stegvox.archive import Arrays, below, prefixed
 from stegvox.data.clips import COVER, Clips
-from stegvox.detect.front_ends import find_front_end
-from stegvox.detect.models.network import Network, clip_loss
+from stegvox.detect.models.network import Batch, Network, clip_loss
 from stegvox.errors import StegvoxError
 
 BATCH_CLIPS = 64
@@ -35,7 +34,6 @@ class Learner:
         keep_freed_memory()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network = network.to(self.device)
-        self._front_end = find_front_end(network.front_end)
         self._trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._trained.values(), weight_decay=network.weight_decay, fused=True
@@ -48,8 +46,8 @@ class Learner:
         """
         self._optimiser.param_groups[0]["lr"] = learning_rate
         self.network.train()
-        order, classes = np.random.default_rng(seed).permutation(len(clips)), self._classes(clips)
-        batches = np.array_split(order, -(-len(clips) // BATCH_CLIPS))
+        random, classes = np.random.default_rng(seed), self._classes(clips)
+        batches = np.array_split(random.permutation(len(clips)), -(-len(clips) // BATCH_CLIPS))
         weights = list(self._trained.values())
         means, pull = (
             [weight.detach().clone() for weight in weights],
@@ -59,11 +57,9 @@ class Learner:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             for rows in batches:
-                carrying = None if clips.carrying is None else self._tensor(clips.carrying[rows])
+                carrying = None if clips.carrying is None else clips.carrying[rows]
                 with self._fast_arithmetic():
-                    loss = self.network.loss(
-                        self._inputs(clips.inputs[rows]), self._tensor(classes[rows]), carrying
-                    )
+                    loss = self.network.loss(Batch(clips.inputs[rows], classes[rows], carrying), random)
                 self._optimiser.zero_grad()
                 torch.autograd.backward(loss)
                 torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=True)
@@ -82,14 +78,15 @@ class Learner:
         self.network.eval()
         with torch.no_grad(), self._fast_arithmetic():
             batches = (
-                self._inputs(clips.inputs[at : at + BATCH_CLIPS]) for at in range(0, len(clips), BATCH_CLIPS)
+                self.network.prepare(clips.inputs[at : at + BATCH_CLIPS])
+                for at in range(0, len(clips), BATCH_CLIPS)
             )
             return torch.cat([self.network(*batch).float().mean(dim=1) for batch in batches]).cpu()
 
     def validate(self, clips: Clips) -> Validation:
         """How well the network tells stego from cover, whatever the method."""
         log_odds, is_stego = self.evidence(clips).logsumexp(dim=1), torch.tensor(clips.is_stego)
-        loss = clip_loss(log_odds[:, None, None], is_stego.long())
+        loss = clip_loss(log_odds[:, None, None], clips.is_stego.astype(np.int64))
         return Validation(float(loss) * len(clips), int(((log_odds > 0) == is_stego).sum()), len(clips))
 
     def state(self) -> Arrays:
@@ -111,9 +108,6 @@ class Learner:
     def _classes(self, clips: Clips) -> NDArray[np.int64]:
         known = {name: index for index, name in enumerate((COVER, *self.network.methods))}
         return np.array([known.get(method, len(known)) for method in clips.methods])
-
-    def _inputs(self, clips: NDArray[np.int16]) -> list[Tensor]:
-        return [torch.from_numpy(array).to(self.device) for array in self._front_end(clips)]
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)

@@ -94,10 +94,7 @@ def fit(
     run = fingerprint([*best.values(), training.inputs, training.is_stego], seed, training.carrying is None)
     if checkpoint is not None and checkpoint.exists():
         with CHECKPOINT.read(checkpoint) as (arrays, facts):
-            if facts["run"] != run:
-                raise StegvoxError(
-                    f"{checkpoint}: is from a run with other data or options; repeat that run, or delete the file"
-                )
+            check_run(checkpoint, facts["run"], run)
             learner.load_state(arrays)
             schedule, best = Schedule(**facts["schedule"]), below("best", arrays)
         log.info("Resuming after epoch %d", schedule.epochs)
@@ -129,3 +126,10 @@ def fingerprint(arrays: list[Any], *settings: Any) -> str:
     for array in arrays:
         digest.update(np.ascontiguousarray(array))
     return digest.hexdigest()
+
+
+def check_run(checkpoint: Path, saved: str, current: str) -> None:
+    if saved != current:
+        raise StegvoxError(
+            f"{checkpoint}: is from a run with other data or options; repeat that run, or delete the file"
+        )

@@ -4,16 +4,27 @@ tag (16 bytes) | version (1) and length (3), masked | encrypted salt (4) and mes
 """
 
 import secrets
+from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from stegvox.embed.keys import Key
+from stegvox.errors import StegvoxError
+from stegvox.files import PathLike
 
 VERSION = 1
 _TAG, _HEADER, _SALT = 16, 4, 4
 OVERHEAD_BYTES = _TAG + _HEADER + _SALT
 MAX_MESSAGE_BYTES = 2**24 - 1
+
+
+def read_message(path: PathLike) -> bytes:
+    with Path(path).open("rb") as file:
+        message = file.read(MAX_MESSAGE_BYTES + 1)
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise StegvoxError(f"{path}: is larger than any cover's capacity, {MAX_MESSAGE_BYTES} bytes")
+    return message
 
 
 def seal(message: bytes, key: Key) -> bytes:

@@ -1,103 +1,122 @@
 """codecnet: gated convolutions over the codec's geometry, giving evidence for each frame and method."""
 
-import os
-from collections.abc import Sequence
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from stegvox.detect import geometry
 from stegvox.detect.front_ends import GEOMETRY
-from stegvox.detect.models.network import Network, clip_loss
+from stegvox.detect.models.network import Batch, Network, clip_loss
 from stegvox.detect.models.operations import sum_rows
-from stegvox.g729.frames import FIELD_NAMES
+from stegvox.embed.partition import FORESTS
+from stegvox.g729.frames import FIELD_NAMES, L1, Fields, Mask
 
-_SPECTRAL_WIDTH, _EXCITATION_WIDTH = int(os.environ.get("W", 64)), 32
-_SPECTRAL_DILATIONS, _EXCITATION_DILATIONS = eval(os.environ.get("D", "(1, 1, 2, 0)")), (1, 1)
-_FRAME_LOSS_WEIGHT = float(os.environ.get("FW", 20.0))
-_EVIDENCE_SCALE = float(os.environ.get("ES", 20.0))
+_SPECTRAL_WIDTH, _EXCITATION_WIDTH = 64, 32
+_SPECTRAL_REACHES, _EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)
+_FRAME_LOSS_WEIGHT = 50.0  # a clip's loss has far noisier gradients than the mean of its frames'
+# Scales that let every layer learn at a similar pace, from a start at even odds.
+_TABLE_SCALE, _EVIDENCE_SCALE, _OFFSET_SCALE = 3.0, 20.0, 0.1
+_INITIAL_LOG_ODDS = -2.0
 
 
 class _Block(nn.Module):
-    """Mixes a frame with the two that lie `dilation` away, through a product of two projections.
+    """Mixes a frame with the two that lie `reach` away, through one projection gated by another.
 
-    Hidden bits show as a mismatch between a codeword and its context, and a product expresses that directly.
+    Hidden bits show as a mismatch between a codeword and its context, which a product expresses directly.
     """
 
-    def __init__(self, width: int, dilation: int) -> None:
+    def __init__(self, width: int, reach: int) -> None:
         super().__init__()
         self.mix = nn.Conv2d(
-            width, 2 * width, (1, 3 if dilation else 1), padding=(0, dilation), dilation=(1, max(dilation, 1))
+            width, 2 * width, (1, 3 if reach else 1), padding=(0, reach), dilation=(1, reach or 1)
         )
 
     def forward(self, frames: Tensor, present: Tensor) -> Tensor:
         # As a channels-last image, which needs no copy and is the layout that CPU convolutions are fast in.
-        mixed = self.mix((frames * present).unsqueeze(1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
-        value, gate = mixed.chunk(2, dim=2)
-        return frames + (
-            functional.glu(mixed) if os.environ.get("G", "glu") == "glu" else value * functional.silu(gate)
-        )
+        image = (frames * present).unsqueeze(1).permute(0, 3, 1, 2)
+        return frames + functional.glu(self.mix(image).permute(0, 2, 3, 1).squeeze(1))
 
 
 class _Branch(nn.Module):
-    def __init__(self, features: int, table_rows: int, width: int, dilations: tuple[int, ...]) -> None:
+    def __init__(self, features: int, table_rows: int, width: int, reaches: tuple[int, ...]) -> None:
         super().__init__()
         self.table = nn.Parameter(0.02 * torch.randn(table_rows, width))
         self.entry = nn.Linear(features, width)
-        self.blocks = nn.ModuleList(_Block(width, dilation) for dilation in dilations)
+        self.blocks = nn.ModuleList(_Block(width, reach) for reach in reaches)
 
     def forward(self, features: Tensor, rows: Tensor, present: Tensor) -> Tensor:
         frames: Tensor = self.entry(features)
-        frames, present = (
-            frames + sum_rows(float(os.environ.get("TS", 3)) * self.table, rows).to(frames.dtype),
-            present.to(frames.dtype),
-        )
+        frames = frames + sum_rows(_TABLE_SCALE * self.table, rows).to(frames.dtype)
         for block in self.blocks:
-            frames = block(frames, present)
+            frames = block(frames, present.to(frames.dtype))
         return frames
 
 
 class CodecNet(Network):
+    """One branch reads the spectrum with the gains and lags beside it; a smaller one reads the excitation."""
+
     fields = FIELD_NAMES
     front_end = GEOMETRY
     per_frame = True
     context_frames = 12
     methods = ("cnv", "cnv-substitute", "pms", "pulse-lsb")
-    learning_rate = float(os.environ.get("LR", 3e-3))
-    weight_decay = float(os.environ.get("WD", 0.1))
+    learning_rate = 4e-3
+    weight_decay = 0.05
 
     def __init__(self, clip_length: int) -> None:
         super().__init__(clip_length)
-        self.spectral = _Branch(
-            geometry.FEATURES, geometry.SPECTRAL_ROWS, _SPECTRAL_WIDTH, _SPECTRAL_DILATIONS
-        )
+        self.spectral = _Branch(geometry.FEATURES, geometry.SPECTRAL_ROWS, _SPECTRAL_WIDTH, _SPECTRAL_REACHES)
         self.excitation = _Branch(
-            geometry.EXCITATION_FEATURES, geometry.EXCITATION_ROWS, _EXCITATION_WIDTH, _EXCITATION_DILATIONS
+            geometry.EXCITATION_FEATURES, geometry.EXCITATION_ROWS, _EXCITATION_WIDTH, _EXCITATION_REACHES
         )
-        self.output = nn.Linear(_SPECTRAL_WIDTH + _EXCITATION_WIDTH, 5)
-        self.bias = nn.Parameter(torch.zeros(5))
-        with torch.no_grad():
-            self.output.weight *= 0.1
-
-    def _frames(
-        self, features: Tensor, spectral_rows: Tensor, excitation_rows: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        present = features[..., :1]
-        a = self.spectral(features, spectral_rows, present)
-        b = self.excitation(features[..., 1:9], excitation_rows, present)
-        carrying = self.output(torch.cat([a, b], dim=2)).float() - 2
-        evidence = _EVIDENCE_SCALE * (functional.softplus(carrying) - 0.15 + 0.2 * self.bias)
-        return evidence * present, carrying
+        self.output = nn.Linear(_SPECTRAL_WIDTH + _EXCITATION_WIDTH, 2 * (len(self.methods) + 1))
+        self.output.weight.detach().mul_(0.1)
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self._frames(*inputs)[0]
+        return self._read_frames(*inputs)[0]
 
-    def loss(self, inputs: Sequence[Tensor], classes: Tensor, carrying: Tensor | None) -> Tensor:
-        evidence, frames = self._frames(*inputs)
-        loss = clip_loss(evidence, classes)
-        if carrying is None:
-            return loss
-        return loss + _FRAME_LOSS_WEIGHT * functional.cross_entropy(
-            functional.pad(frames, (1, 0)).transpose(1, 2), classes[:, None] * carrying
+    def _read_frames(
+        self, features: Tensor, spectral_rows: Tensor, excitation_rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each frame's evidence, and its log-odds of carrying bits, by method."""
+        present = features[..., geometry.PRESENT : geometry.PRESENT + 1]
+        excitation = features[..., geometry.EXCITATION : geometry.EXCITATION + geometry.EXCITATION_FEATURES]
+        branches = (
+            self.spectral(features, spectral_rows, present),
+            self.excitation(excitation, excitation_rows, present),
         )
+        carrying, offset = self.output(torch.cat(branches, dim=2)).float().chunk(2, dim=2)
+        carrying = carrying + _INITIAL_LOG_ODDS
+        # Softplus is the log-likelihood ratio of a frame that may or may not carry. The offset takes out what
+        # a clean frame of such a sound would score.
+        evidence = functional.softplus(carrying) + _OFFSET_SCALE * (offset - 1.5)
+        return _EVIDENCE_SCALE * evidence * present, carrying
+
+    def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
+        """The clips' loss and a far denser one on which frames carry.
+
+        Without frame labels, the second comes from a task that needs none: some codewords of the covers are
+        swapped for their nearest neighbours, and the network must say which.
+        """
+        evidence, log_odds = self._read_frames(*self.prepare(batch.inputs))
+        loss = clip_loss(evidence, batch.classes)
+        if batch.carrying is not None:
+            frame_classes = batch.classes[:, None] * batch.carrying
+        elif (batch.classes == 0).any():
+            swapped, where = _swap_codewords(batch.inputs[batch.classes == 0], random)
+            log_odds = self._read_frames(*self.prepare(swapped))[1]
+            frame_classes = (1 + self.methods.index("cnv-substitute")) * where
+        else:
+            return loss
+        return loss + _FRAME_LOSS_WEIGHT * clip_loss(log_odds.transpose(1, 2).unsqueeze(1), frame_classes)
+
+
+def _swap_codewords(clips: Fields, random: np.random.Generator) -> tuple[Fields, Mask]:
+    chosen = random.random(clips.shape[:2]) < random.uniform(0, 0.5, (len(clips), 1))
+    swaps = (chosen & (clips[..., L1] >= 0))[..., None] & (random.random((*chosen.shape, len(FORESTS))) < 0.5)
+    swapped = clips.copy()
+    for column, forest in enumerate(FORESTS.values()):
+        indices = swapped[..., L1 + column]
+        np.copyto(indices, forest.nearest[indices], where=swaps[..., column])
+    return swapped, np.asarray(swaps.any(axis=2))

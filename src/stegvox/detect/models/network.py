@@ -1,15 +1,16 @@
 """What a detector network must provide, and the networks by name."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from stegvox.archive import Arrays
 from stegvox.data.clips import G729
-from stegvox.detect.front_ends import UNCHANGED
+from stegvox.detect.front_ends import UNCHANGED, find_front_end
 from stegvox.detect.models.operations import sum_rows
 from stegvox.errors import StegvoxError
 from stegvox.registry import look_up
@@ -21,6 +22,14 @@ _BUILT_IN = {
     "codecnet": "stegvox.detect.models.codecnet:CodecNet",
     "waveform": "stegvox.detect.models.waveform:Waveform",
 }
+
+
+class Batch(NamedTuple):
+    """Clips to train on."""
+
+    inputs: NDArray[np.int16]
+    classes: NDArray[np.int64]  # 0 for a cover, otherwise 1 + the channel of its method
+    carrying: NDArray[np.bool_] | None  # frame labels, where there are any
 
 
 class Network(nn.Module):
@@ -45,9 +54,13 @@ class Network(nn.Module):
         super().__init__()
         self.clip_length = clip_length
 
-    def loss(self, inputs: Sequence[Tensor], classes: Tensor, carrying: Tensor | None) -> Tensor:
-        """`classes` is 0 for a cover and otherwise 1 + the channel. `carrying` holds frame labels, if any."""
-        return clip_loss(self(*inputs), classes)
+    def prepare(self, clips: NDArray[np.int16]) -> list[Tensor]:
+        """The arguments of `forward` for these clips."""
+        device = next(self.parameters()).device
+        return [torch.from_numpy(array).to(device) for array in find_front_end(self.front_end)(clips)]
+
+    def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
+        return clip_loss(self(*self.prepare(batch.inputs)), batch.classes)
 
     def weights(self) -> Arrays:
         """A copy of everything that training changes."""
@@ -64,9 +77,11 @@ class Network(nn.Module):
                 weight.copy_(torch.tensor(weights[name]))
 
 
-def clip_loss(evidence: Tensor, classes: Tensor) -> Tensor:
+def clip_loss(evidence: Tensor, classes: NDArray[np.int64]) -> Tensor:
     """Cross-entropy over a cover and the channels; with one channel, the usual binary one."""
-    return functional.cross_entropy(functional.pad(evidence.float().mean(dim=1), (1, 0)), classes)
+    log_odds = evidence.float().mean(dim=1)
+    with_cover = torch.cat([torch.zeros_like(log_odds[:, :1]), log_odds], dim=1)
+    return functional.cross_entropy(with_cover, torch.tensor(classes, device=evidence.device))
 
 
 def lsf_indices(inputs: Tensor) -> Tensor:

@@ -1,0 +1,89 @@
+"""Synthetic sounds that calls hold beside speech: tones, DTMF, hold music and noise. All at 8 kHz."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stegvox.g729.frames import SAMPLE_RATE
+
+Signal = NDArray[np.floating]
+Random = np.random.Generator
+
+_DTMF_ROWS, _DTMF_COLUMNS = (697, 770, 852, 941), (1209, 1336, 1477, 1633)
+_PROGRESS_TONES = ((425,), (400,), (450,), (1000,), (2100,), (350, 440), (440, 480), (480, 620), (400, 450))
+_SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 2, 4, 7, 9))
+
+
+def _sines(hertz: NDArray[np.floating], levels: NDArray[np.floating], samples: int, random: Random) -> Signal:
+    phases = np.outer(hertz * (2 * np.pi / SAMPLE_RATE), np.arange(samples)) + random.uniform(
+        0, 7, (len(hertz), 1)
+    )
+    return levels.astype(np.float32) @ np.sin(phases.astype(np.float32))
+
+
+def tones(samples: int, random: Random) -> Signal:
+    """A steady or cadenced call-progress tone, or beeps of any pitch."""
+    known = _PROGRESS_TONES[random.integers(len(_PROGRESS_TONES))]
+    hertz = (
+        np.array(known, float) if random.random() < 0.5 else random.uniform(200, 3000, random.integers(1, 4))
+    )
+    period, duty = random.uniform(0.2, 4) * SAMPLE_RATE, random.uniform(0.3, 1.4)
+    return _sines(hertz, np.ones(len(hertz)), samples, random) * (np.arange(samples) / period % 1 < duty)
+
+
+def dtmf(samples: int, random: Random) -> Signal:
+    signal, start = np.zeros(samples, np.float32), 0
+    on, off = (random.uniform(0.04, 0.4, 2) * SAMPLE_RATE).astype(int)
+    while start < samples:
+        hertz = np.array([random.choice(_DTMF_ROWS), random.choice(_DTMF_COLUMNS)], float)
+        key = signal[start : start + on]
+        key += _sines(hertz, np.array([1, random.uniform(0.8, 1.4)]), len(key), random)
+        start += on + off
+    return signal
+
+
+def music(samples: int, random: Random) -> Signal:
+    """A few harmonic voices in one key, plucked or sustained, sometimes with percussion."""
+    signal = np.zeros(samples, np.float32)
+    beat, scale = int(random.uniform(0.12, 0.5) * SAMPLE_RATE), _SCALES[random.integers(len(_SCALES))]
+    root = 55 * 2 ** random.random()
+    for _ in range(random.integers(1, 6)):
+        length, octave = beat * random.choice([1, 1, 2, 4]), random.integers(4)
+        harmonics = np.arange(1, random.integers(2, 14))
+        timbre = (
+            harmonics ** -random.uniform(0.4, 2.2)
+            * random.uniform(0.2, 1, len(harmonics))
+            * random.uniform(0.3, 1)
+        )
+        time = np.arange(2 * length) / SAMPLE_RATE
+        envelope = np.minimum(time / random.uniform(0.002, 0.08), 1) * np.exp(-time * random.uniform(0, 9))
+        envelope *= np.minimum(time[::-1] / time[length], 1)
+        for start in range(0, samples, length):
+            hertz = root * 2 ** (octave + random.choice(scale) / 12) * harmonics
+            note = signal[start : start + 2 * length]
+            audible = hertz < 0.48 * SAMPLE_RATE
+            note += _sines(hertz[audible], timbre[audible], len(note), random) * envelope[: len(note)]
+    if random.random() < 0.5:
+        hits = np.exp(-(np.arange(samples) % beat) / random.uniform(80, 900))
+        signal += noise(samples, random) * hits * signal.std() * random.uniform(0.2, 2)
+    return signal
+
+
+def noise(samples: int, random: Random) -> Signal:
+    """Steady noise of unit power, white or of a random colour, sometimes with mains hum."""
+    signal: Signal = random.standard_normal(samples, np.float32)
+    if random.random() < 0.8:
+        hertz = np.fft.rfftfreq(samples, 1 / SAMPLE_RATE)
+        colour = (1 + hertz / 100) ** random.uniform(-1.3, 0.3) * ripple(hertz, random.uniform(0, 6), random)
+        signal = np.fft.irfft(np.fft.rfft(signal) * colour, samples)
+    if random.random() < 0.1:
+        harmonics = np.arange(1, 9)
+        signal += _sines(
+            random.choice([50.0, 60.0]) * harmonics, random.random(8) * signal.std(), samples, random
+        )
+    return signal / signal.std()
+
+
+def ripple(hertz: NDArray[np.floating], decibels: float, random: Random) -> Signal:
+    """A smooth random gain over frequency, as of a microphone or a handset."""
+    knots = np.linspace(0, SAMPLE_RATE / 2, random.integers(3, 12))
+    return np.interp(hertz, knots, 10 ** (random.normal(0, decibels, len(knots)) / 20))

@@ -1,0 +1,181 @@
+"""Endless training calls, as varied as real equipment makes them.
+
+A detector trained on one clean corpus and one encoder takes every other difference for hidden data.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from stegvox.audio import Samples
+from stegvox.data import signals
+from stegvox.data.clips import MISSING
+from stegvox.data.signals import Random, Signal
+from stegvox.embed.cover import Cover
+from stegvox.embed.embedder import find_embedder
+from stegvox.embed.keys import Key
+from stegvox.g729.analysis import analyse
+from stegvox.g729.decoder import decode
+from stegvox.g729.encoder import encode_samples
+from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE, Fields, Mask
+from stegvox.g729.lsf_search import error_weights
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Recordings at 8 kHz to draw from."""
+
+    speech: Sequence[Samples]
+    noise: Sequence[Samples]
+
+
+def varied_cover(corpus: Corpus, frames: int, random: Random) -> Cover:
+    """Speech or another sound, through a random room, line and encoder. `frames` should suit an FFT."""
+    samples = frames * FRAME_SAMPLES
+    sound = _acoustics(_content(corpus, samples, random), random)
+    return _as_some_encoder_sees(_line(_with_noise(sound, corpus, random), random), random)
+
+
+def _excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Signal:
+    """A random stretch, played a little faster or slower, which also makes another voice of it."""
+    lengths = np.array([len(recording) for recording in recordings])
+    recording = recordings[random.choice(len(recordings), p=lengths / lengths.sum())]
+    speed = random.choice([1, 1, 1, 0.85, 0.9, 0.95, 1.05, 1.1, 1.15, 1.25])
+    needed = int(samples * speed) + 16
+    if random.random() < 0.05:  # a short prompt, looped
+        recording = recording[random.integers(len(recording)) :][: random.integers(2, 10) * SAMPLE_RATE]
+    stretch = np.resize(recording[random.integers(max(len(recording) - needed, 1)) :][:needed], needed)
+    played: Signal = stretch if speed == 1 else soxr.resample(stretch, SAMPLE_RATE * speed, SAMPLE_RATE)
+    return played[:samples] / (played.std() + 1e-6)
+
+
+def _content(corpus: Corpus, samples: int, random: Random) -> Signal:
+    draw = random.random()
+    if draw < 0.07:
+        return signals.music(samples, random)
+    if draw < 0.10:
+        return signals.tones(samples, random)
+    if draw < 0.12:
+        return signals.dtmf(samples, random)
+    if draw < 0.15:
+        return _background(corpus, samples, random)
+    speech = _excerpt(corpus.speech, samples, random)
+    if random.random() < 0.3:  # a gate or an expander, as in studio prompts and noise suppressors
+        level = np.sqrt(np.square(speech.reshape(-1, 2 * FRAME_SAMPLES)).mean(axis=1))
+        gain = np.minimum(level / 10 ** random.uniform(-1.5, -0.5), 1) ** random.uniform(0.5, 3)
+        gain /= np.maximum(level, 0.3) ** random.uniform(0, 0.6)  # and a compressor
+        speech = speech * np.interp(
+            np.arange(samples) / (2 * FRAME_SAMPLES) - 0.5, np.arange(len(gain)), gain
+        )
+    if random.random() < 0.2:  # the other party's turn
+        start = random.integers(samples)
+        speech[start : start + random.integers(samples // 2)] = 0
+    if draw < 0.18:
+        speech = speech + 0.3 * random.random() * signals.music(samples, random)
+    return speech
+
+
+def _background(corpus: Corpus, samples: int, random: Random) -> Signal:
+    draw = random.random()
+    if draw < 0.35 and corpus.noise:
+        return _excerpt(corpus.noise, samples, random)
+    if draw < 0.42:
+        return _excerpt(corpus.speech, samples, random) + _excerpt(corpus.speech, samples, random)
+    return signals.noise(samples, random)
+
+
+def _acoustics(sound: Signal, random: Random) -> Signal:
+    """Reverberation and a microphone's response."""
+    if random.random() < 0.3:
+        return sound
+    hertz = np.fft.rfftfreq(len(sound), 1 / SAMPLE_RATE)
+    response = signals.ripple(hertz, random.uniform(0, 5), random) * (1 + hertz / 400) ** random.uniform(
+        -0.6, 0.9
+    )
+    spectrum = np.fft.rfft(sound.astype(np.float32)) * response
+    if random.random() < 0.15:
+        echo = (
+            random.normal(size=2000)
+            * np.exp(-np.arange(2000) / random.uniform(40, 500))
+            * random.uniform(0.01, 0.1)
+        )
+        spectrum *= 1 + np.fft.rfft(echo, len(sound))
+    return np.fft.irfft(spectrum, len(sound))
+
+
+def _with_noise(sound: Signal, corpus: Corpus, random: Random) -> Signal:
+    sound = sound / (sound.std() + 1e-9)
+    if random.random() < 0.45:
+        return sound + _background(corpus, len(sound), random) * 10 ** (-random.uniform(8, 55) / 20)
+    return sound
+
+
+def _line(sound: Signal, random: Random) -> Samples:
+    """Band limits, level, clipping, and earlier codecs on the way."""
+    if random.random() < 0.55:
+        hertz = np.fft.rfftfreq(len(sound), 1 / SAMPLE_RATE)
+        low, high = random.uniform(50, 380), random.uniform(3000, 4000)
+        rejection = (low / (hertz + 1)) ** random.uniform(2, 12) + (hertz / high) ** random.uniform(12, 120)
+        sound = np.fft.irfft(np.fft.rfft(sound.astype(np.float32)) / np.sqrt(1 + rejection), len(sound))
+    decibels = random.uniform(-90, -45) if random.random() < 0.05 else random.triangular(-45, -22, -10)
+    sound = sound * (10 ** (decibels / 20) / (sound.std() + 1e-9))
+    if random.random() < 0.25:  # dither or an idle channel's noise
+        sound = sound + random.standard_normal(len(sound), np.float32) * 2 ** random.uniform(-16.5, -12)
+    samples = np.clip(sound, -1, 1).astype(np.float32)
+    if random.random() < 0.3:
+        samples = _through_g711(samples, a_law=random.random() < 0.5)
+    if random.random() < 0.08:
+        samples = np.roll(decode(encode_samples(samples)) / np.float32(32768), random.integers(FRAME_SAMPLES))
+    return samples
+
+
+def _through_g711(samples: Samples, *, a_law: bool) -> Samples:
+    """Segmented companding: 16 steps an octave. A-law has no code for zero."""
+    bias, finest = (0, 16) if a_law else (132, 8)
+    magnitude = np.abs(samples) * 32768 + bias
+    size = np.maximum(np.ldexp(np.float32(1), np.frexp(magnitude)[1] - 5), finest)
+    rounded: Samples = np.copysign((np.floor(magnitude / size) + 0.5) * size - bias, samples) / 32768
+    return rounded
+
+
+def _as_some_encoder_sees(samples: Samples, random: Random) -> Cover:
+    """Encoders differ in the precision of their analysis, and some in how they weigh errors."""
+    analysis = analyse(samples)
+    if random.random() < 0.4:
+        return Cover(analysis)
+    spread = 10 ** random.uniform(-3, -2) * random.uniform(0.5, 1.5, analysis.lsf.shape[1])
+    lsf = (analysis.lsf + spread * random.standard_normal(analysis.lsf.shape, np.float32)).astype(np.float32)
+    weights = error_weights(lsf)
+    if random.random() < 0.3:
+        weights = (weights ** random.uniform(0, 1.3) * random.lognormal(0, 0.2, lsf.shape[1])).astype(
+            np.float32
+        )
+    return Cover(replace(analysis, lsf=lsf), weights)
+
+
+def scattered_or_burst(frames: int, rate: float, random: Random) -> Mask:
+    """Which frames carry: mostly drawn one by one, sometimes in runs or at a fixed stride."""
+    draw = random.random()
+    if draw < 0.75:
+        return random.random(frames) < rate
+    if draw < 0.82:
+        return np.diff(np.floor(random.random() + rate * np.arange(frames + 1))) > 0
+    period = random.uniform(20, 100)
+    return np.less((random.random() + np.arange(frames) / period) % 1, rate)
+
+
+def embed_at_random(cover: Cover, method: str, carrying: Mask, random: Random) -> Fields:
+    """Random bits under a fresh key."""
+    embedder = find_embedder(method)
+    bits = random.integers(2, size=(len(carrying), embedder.bits_per_frame), dtype=np.int8)
+    return embedder.embed(cover, carrying, bits, Key(random.bytes(32))).fields
+
+
+def with_loss(fields: Fields, share: float, random: Random) -> Fields:
+    """Lose about `share` of the packets, each of one to four frames."""
+    packet = random.choice([1, 2, 2, 2, 3, 4])
+    lost: NDArray[np.bool_] = np.repeat(random.random(len(fields)) < share, packet)[: len(fields)]
+    return np.where(lost[:, None], np.int16(MISSING), fields)
