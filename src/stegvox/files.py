@@ -10,11 +10,12 @@ from pathlib import Path
 from stegvox.errors import StegvoxError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 _COMPANION_SUFFIXES = ".txt .md .tsv .csv .json .xml .html .pdf .ini .db .log .phn .wrd".split()  # noqa: SIM905
 
 
-def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+def as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
@@ -23,7 +24,7 @@ def is_companion(path: Path) -> bool:
     return path.suffix.lower() in _COMPANION_SUFFIXES or path.name.upper() in ("LICENSE", "README", "COPYING")
 
 
-def find_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+def find_files(paths: Paths) -> list[Path]:
     """Replace each folder in `paths` by the visible files below it, in name order, without repeats."""
     found: dict[str, Path] = {}
     for path in as_paths(paths):

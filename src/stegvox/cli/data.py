@@ -13,7 +13,7 @@ app = typer.Typer()
 
 
 def _listed(options: list[str] | None) -> list[str]:
-    return [item.strip() for option in options or [] for item in option.split(",")]
+    return [item.strip().lower() for option in options or [] for item in option.split(",")]
 
 
 @app.command()
@@ -33,19 +33,37 @@ def dataset(
     speaker_per_file: Annotated[
         bool, typer.Option("--speaker-per-file", help="Do not count each subfolder as one speaker.")
     ] = False,
+    noise: Annotated[list[Path] | None, typer.Option(help="Backgrounds to mix into PCM covers.")] = None,
     key: Key = None,
     key_file: KeyFile = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Make labelled cover and stego clips. Without a key, many keys are drawn from the seed."""
+    """Make labelled cover and stego clips. Without a key, many keys are drawn from the seed.
+
+    The methods cnv, cnv-substitute, pms and pulse-lsb give G.729 clips. The hiders clear, robust, paper and
+    lsb give PCM clips for the waveform detector, and take no rate.
+    """
     from stegvox.data.build import build_dataset, import_dataset
-    from stegvox.data.clips import save_dataset
+    from stegvox.data.clips import PCM, save_dataset
+    from stegvox.detect.calibration import METHODS
 
     check_output_folder(out, force=force)
     if cover and stego and not (speech or method or rate or pairs):
         clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
-    elif speech and method and rate and not (cover or stego):
+    elif speech and method and set(_listed(method)) <= set(METHODS[PCM]) and not (rate or cover or stego):
+        from stegvox.hide.dataset import build_pcm_dataset
+
+        clips = build_pcm_dataset(
+            speech,
+            methods=_listed(method),
+            seconds=seconds,
+            pairs=pairs,
+            noise=noise or (),
+            seed=seed,
+            speaker_per_file=speaker_per_file,
+        )
+    elif speech and method and rate and not (cover or stego or noise):
         clips = build_dataset(
             speech,
             methods=_listed(method),
@@ -57,7 +75,9 @@ def dataset(
             speaker_per_file=speaker_per_file,
         )
     else:
-        raise StegvoxError("give either SPEECH with --method and --rate, or only --cover and --stego")
+        raise StegvoxError(
+            "give SPEECH with --method and --rate, SPEECH with a hider as --method, or only --cover and --stego"
+        )
     save_dataset(clips, out, force=force)
     stegos = clips.is_stego.sum()
     print(

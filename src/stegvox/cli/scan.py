@@ -13,7 +13,9 @@ from stegvox.files import check_output
 
 app = typer.Typer()
 
-Inputs = Annotated[list[Path], typer.Argument(help="Captures, G.729 files or folders; - for standard input.")]
+Inputs = Annotated[
+    list[Path], typer.Argument(help="Captures, G.729 or audio files, or folders; - for standard input.")
+]
 Model = Annotated[Path | None, typer.Option(help="A model file, in place of the shipped detector.")]
 
 
@@ -65,7 +67,7 @@ def calibrate(
     force: Force = False,
 ) -> None:
     """Fit the thresholds to your own traffic, which must be clean."""
-    from stegvox.scan.scanner import calibrate
+    from stegvox.scan.site import calibrate
 
     used = calibrate(paths, model=model, out=out, force=force).training["recalibrated_on"]
     print(f"{out}: calibrated on {used['streams']} streams, {used['seconds']:.0f} s of speech")

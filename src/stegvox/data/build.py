@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,14 +16,12 @@ from stegvox.embed.cover import Cover, read_speech
 from stegvox.embed.embedder import check_rate, find_embedder
 from stegvox.embed.keys import Key
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
+from stegvox.files import PathLike, Paths
 from stegvox.g729.analysis import analyse
 from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
 from stegvox.progress import log
 from stegvox.streams.reader import read_g729
 from stegvox.streams.track import NotG729Error
-
-Paths = PathLike | Iterable[PathLike]
 
 MIN_CLIP_SECONDS, MAX_CLIP_SECONDS = 0.1, 60
 _CLIPS_PER_DRAW = 10  # how many consecutive clips share a method, a rate and a key

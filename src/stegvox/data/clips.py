@@ -152,3 +152,8 @@ def load_dataset(folder: PathLike) -> Clips:
         if clips.medium == G729 and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(FIELD_BITS)):
             raise ValueError("a field is out of range")
         return clips
+
+
+def as_clips(dataset: PathLike | Clips) -> tuple[Clips, object]:
+    """The clips, and what to call them in an error."""
+    return (dataset, "the data set") if isinstance(dataset, Clips) else (load_dataset(dataset), dataset)

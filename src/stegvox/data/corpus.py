@@ -1,7 +1,7 @@
 """Finding the recordings of a corpus, who speaks in each, and reading them on all cores."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from stegvox.embed.cover import NotSpeechError
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, as_paths, find_files, is_companion
+from stegvox.files import Paths, as_paths, find_files, is_companion
 from stegvox.progress import log, track
 from stegvox.streams.track import NotG729Error
 
@@ -24,9 +24,7 @@ class Recording:
     named: bool  # by the user, rather than found in a folder
 
 
-def find_recordings(
-    paths: PathLike | Iterable[PathLike], *, speaker_per_file: bool = False
-) -> list[Recording]:
+def find_recordings(paths: Paths, *, speaker_per_file: bool = False) -> list[Recording]:
     """List the files below `paths`. Each subfolder of a named folder is one speaker, and so is each loose file."""
     recordings: dict[Path, Recording] = {}
     for argument, path in enumerate(as_paths(paths)):

@@ -9,13 +9,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.data.clips import G729, UNKNOWN_METHOD, Clips, number_names
+from stegvox.data.clips import G729, PCM, UNKNOWN_METHOD, Clips, number_names
 from stegvox.errors import StegvoxError
 from stegvox.g729.frames import FRAMES_PER_SECOND
 
 Doubles = NDArray[np.float64]
 
-METHODS = ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD)
+# A tally has a row for each method of a medium, in the order of the detectors' channels.
+METHODS = {
+    G729: ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD),
+    PCM: ("clear", "robust", "paper", "lsb", UNKNOWN_METHOD),
+}
+_ROWS = {method: row for methods in METHODS.values() for row, method in enumerate(methods)}
 TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
@@ -41,7 +46,7 @@ class Tally:
         return [
             (len(_SCALES), 2),
             (len(_SCALES), channels, len(_EDGES) - 1),
-            (len(METHODS), _RATE_BINS, 2 + channels),
+            (len(METHODS[G729]), _RATE_BINS, 2 + channels),
         ]
 
     @classmethod
@@ -58,7 +63,7 @@ class Tally:
 
     def add_stego(self, evidence: NDArray[np.floating], method: str, rate: float) -> None:
         """Count (clips, channels) of mean evidence."""
-        row = METHODS.index(method if method in METHODS else UNKNOWN_METHOD)
+        row = _ROWS.get(method, _ROWS[UNKNOWN_METHOD])
         rate_bin = round(rate * (_RATE_BINS - 1))
         self.responses[row, rate_bin] += [
             len(evidence),

@@ -5,7 +5,6 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from importlib import resources
 from pathlib import Path
 from typing import Any, Self
 
@@ -103,6 +102,11 @@ class Detector:
     def calibrated(self, tally: NDArray[np.float64]) -> Self:
         return replace(self, calibration=Calibration.fit(Tally(tally, self.shape.channels)))
 
+    def require_calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise StegvoxError(f"this {self.model} model has no calibration, so it cannot give a verdict")
+        return self.calibration
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
         arrays: Arrays = {"graph": np.frombuffer(self.graph, np.uint8), **prefixed("weights", self.weights)}
         if self.calibration is not None:
@@ -111,10 +115,14 @@ class Detector:
         FORMAT.write(path, arrays, facts, force=force)
 
 
+def shipped_path(model: str) -> Path:
+    return Path(__file__).with_name("weights") / f"{model}.safetensors"
+
+
 def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
     """Read a model file, or the shipped weights of a network in `SHIPPED`. It must be a `model`, if given."""
     if str(path) in SHIPPED and not Path(path).exists():
-        path = str(resources.files(__package__) / "weights" / f"{path}.safetensors")
+        path = shipped_path(str(path))
     with FORMAT.read(path) as (arrays, facts):
         shape = Shape(
             **{
@@ -138,6 +146,10 @@ def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
     if model is not None and detector.model != model.lower():
         raise StegvoxError(f"{path}: is a {detector.model} model, not {model}")
     return detector
+
+
+def as_detector(model: PathLike | Detector) -> Detector:
+    return model if isinstance(model, Detector) else load_detector(model)
 
 
 def check_clips(clips: Clips, name: object, model: str, *, medium: str, fields: tuple[str, ...]) -> None:

@@ -11,7 +11,12 @@ FrontEnd = Callable[[NDArray[np.int16]], tuple[NDArray[Any], ...]]
 
 UNCHANGED = "unchanged"
 GEOMETRY = "geometry-1"
-_FRONT_ENDS = {UNCHANGED: f"{__name__}:_unchanged", GEOMETRY: "stegvox.detect.geometry:describe_frames"}
+WAVEFORM = "waveform-1"
+_FRONT_ENDS = {
+    UNCHANGED: f"{__name__}:_unchanged",
+    GEOMETRY: "stegvox.detect.geometry:describe_frames",
+    WAVEFORM: "stegvox.detect.waveform_features:describe_clips",
+}
 
 
 def _unchanged(clips: NDArray[np.int16]) -> tuple[NDArray[np.int16]]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.data.clips import Clips, load_dataset, number_names
-from stegvox.detect.detector import Detector, check_clips, load_detector
+from stegvox.data.clips import Clips, as_clips, number_names
+from stegvox.detect.detector import Detector, as_detector, check_clips
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 
@@ -33,10 +33,8 @@ class Metrics:
 
 def evaluate(model: PathLike | Detector, dataset: PathLike | Clips) -> Metrics:
     """Score a detector on every clip of a data set."""
-    detector = model if isinstance(model, Detector) else load_detector(model)
-    clips, name = (
-        (dataset, "the data set") if isinstance(dataset, Clips) else (load_dataset(dataset), dataset)
-    )
+    detector = as_detector(model)
+    clips, name = as_clips(dataset)
     shape = detector.shape
     check_clips(clips, name, detector.model, medium=shape.medium, fields=shape.fields)
     if not shape.per_frame and clips.clip_length != shape.clip_length:

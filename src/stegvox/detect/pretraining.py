@@ -1,6 +1,6 @@
 """The recipe for the shipped `codecnet`: every method, rate and kind of cover, made afresh each round."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -23,7 +23,7 @@ from stegvox.detect.steps import examine
 from stegvox.detect.training import CHECKPOINT, check_run, epoch_seed, fingerprint
 from stegvox.embed.cover import read_speech
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, check_output
+from stegvox.files import PathLike, Paths, check_output
 from stegvox.g729.frames import Kind, Stream
 from stegvox.progress import log, track
 
@@ -37,9 +37,9 @@ _TRAINING, _VALIDATION, _CALIBRATION, _RESPONSE = range(4)  # keep the random dr
 
 
 def pretrain(
-    speech: PathLike | Iterable[PathLike],
+    speech: Paths,
     *,
-    noise: PathLike | Iterable[PathLike] = (),
+    noise: Paths = (),
     out: PathLike,
     rounds: int,
     covers: int = _COVERS_PER_ROUND,
@@ -95,7 +95,7 @@ def pretrain(
     return detector
 
 
-def _read_speakers(paths: PathLike | Iterable[PathLike]) -> list[Samples]:
+def _read_speakers(paths: Paths) -> list[Samples]:
     recordings, speakers = find_recordings(paths), dict[str, list[Samples]]()
     if recordings:
         read = map_recordings(lambda recording: [read_speech(recording.path)], recordings, "Reading")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stegvox.archive import Format, below, prefixed
-from stegvox.data.clips import Clips, load_dataset
+from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_validation
 from stegvox.detect.detector import Detector, check_clips, load_detector
 from stegvox.detect.export import export_detector
@@ -40,9 +40,7 @@ def train(
     `start` names a model file whose weights to begin from.
     """
     checkpoint = None if out is None else Path(f"{check_output(out, force=force)}.checkpoint")
-    clips, name = (
-        (dataset, "the data set") if isinstance(dataset, Clips) else (load_dataset(dataset), dataset)
-    )
+    clips, name = as_clips(dataset)
     clips = clips if frame_labels else clips.without_frame_labels()
     network = build_network(model, clips.clip_length, seed=seed)
     check_clips(clips, name, model, medium=network.medium, fields=network.fields)

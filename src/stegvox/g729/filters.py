@@ -24,10 +24,13 @@ def synthesis_filter(lp: Floats, signal: Floats, start: int) -> None:
     state = zeros(TAPS)
     for n in range(start - ORDER, start):
         state = shifted(state) - feedback * signal[n]
-    for n in range(start, start + SUBFRAME):
-        output = signal[n] + first(state)
-        signal[n] = output
-        state = shifted(state) - feedback * output
+    # Two samples a turn, so that the second need not wait for the first.
+    two_ahead = shifted(feedback) - feedback * lp[1]
+    for n in range(start, start + SUBFRAME, 2):
+        rest = shifted(state)
+        one, two = signal[n] + first(state), signal[n + 1] + first(rest)
+        signal[n], signal[n + 1] = one, two - lp[1] * one
+        state = shifted(rest) - two_ahead * one - feedback * two
 
 
 @step

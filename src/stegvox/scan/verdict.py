@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stegvox.data.clips import UNKNOWN_METHOD
+from stegvox.data.clips import G729, UNKNOWN_METHOD
 from stegvox.detect.calibration import METHODS, Calibration, Doubles
 from stegvox.detect.steps import Steps
 
@@ -46,7 +46,10 @@ def score_of(surprise: float) -> float:
 
 
 def judge(
-    steps: Steps, calibration: Calibration, false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE
+    steps: Steps,
+    calibration: Calibration,
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+    medium: str = G729,
 ) -> Finding:
     sums = np.cumsum(np.pad(steps.evidence, ((1, 0), (0, 0))), axis=0, dtype=float)
     channels = calibration.responsive_channels
@@ -74,7 +77,7 @@ def judge(
         score = score_of(float(surprises[channels].max()))
         segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
     inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans]).mean(axis=0)
-    return Finding(best, True, *_identify(inside, calibration), tuple(segments))
+    return Finding(best, True, *_identify(inside, calibration, METHODS[medium]), tuple(segments))
 
 
 def timeline(steps: Steps, calibration: Calibration, points: int) -> list[tuple[float, float, float]]:
@@ -129,7 +132,9 @@ def _best_spans(gains: Doubles) -> list[tuple[int, int]]:
     return [(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
 
 
-def _identify(evidence: Doubles, calibration: Calibration) -> tuple[str | None, float | None]:
+def _identify(
+    evidence: Doubles, calibration: Calibration, names: tuple[str, ...]
+) -> tuple[str | None, float | None]:
     """The method and rate whose measured effect on the channels is nearest to this mean evidence."""
     methods = np.unique(calibration.methods)
     if not len(methods) or (len(evidence) == 1 and len(methods) > 1):  # one channel cannot tell methods apart
@@ -147,4 +152,4 @@ def _identify(evidence: Doubles, calibration: Calibration) -> tuple[str | None, 
         distances = np.square((curve - shift) / calibration.spread).sum(axis=1)
         fits.append((float(distances.min()), method, round(float(rates[distances.argmin()]), 2)))
     _, method, rate = min(fits, key=lambda fit: fit[0])
-    return None if METHODS[method] == UNKNOWN_METHOD else METHODS[method], rate
+    return None if names[method] == UNKNOWN_METHOD else names[method], rate
