@@ -49,7 +49,7 @@ class _Supervisor:
                 continue
             try:
                 self._train(order)
-            except (StegvoxError, OSError) as error:
+            except Exception as error:  # whatever ends a run, `run` must be told
                 log.error("Run %s failed: %s", order.run, error)
                 self._update(token=order.token, run=order.run, state=FAILED, error=str(error), waiting_for=[])
             self._controller.post(None)
@@ -59,9 +59,7 @@ class _Supervisor:
         checkpoint = checkpoint_path(self._kit, order.run)
         coordinator = Coordinator(self._kit.party, checkpoint)
         run = coordinator.run
-        log.info(
-            "Run %s: %s round %d.", run.id, "resuming in" if run.round else "starting with", run.round or 1
-        )
+        log.info("Run %s: %s.", run.id, f"resuming in round {run.round}" if run.round else "starting")
         while True:
             self._update(
                 token=order.token,

@@ -41,7 +41,7 @@ class Controller:
         self._closed = False
         cell.register_request_cb(channel=CHANNEL, topic=ASK, cb=self._ask)
         cell.register_request_cb(channel=CHANNEL, topic=ANSWER, cb=self._answer)
-        cell.core_cell.add_incoming_filter(channel="*", topic="*", cb=self._hear)
+        cell.core_cell.set_message_interceptor(self._hear)
 
     def post(self, message: bytes | None) -> None:
         """Replace the message that awaits answers. None withdraws it."""

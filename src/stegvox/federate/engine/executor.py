@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from nvflare.apis.signal import Signal
 from nvflare.fuel.f3.cellnet.cell import Cell
-from nvflare.fuel.f3.cellnet.defs import CellChannel, MessageHeaderKey, MessageType, ReturnCode
+from nvflare.fuel.f3.cellnet.defs import CellChannel, CellChannelTopic, MessageHeaderKey, ReturnCode
 from nvflare.fuel.f3.cellnet.fqcn import FQCN
 from nvflare.fuel.f3.cellnet.utils import make_reply
 from nvflare.fuel.f3.message import Message
@@ -78,21 +78,19 @@ class _SiteCell(Cell):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(**options | {"create_internal_listener": False})
         self.logger = logging.getLogger("nvflare.site")
-        self.core_cell.add_incoming_filter(channel="*", topic="*", cb=_replies_only)
+        self.core_cell.set_message_interceptor(_refuse_commands)
 
     def register_blob_cb(self, channel: str, *arguments: Any, **options: Any) -> None:
         if channel == CellChannel.RETURN_ONLY:  # of the chunked messages too
             super().register_blob_cb(channel, *arguments, **options)
 
 
-def _replies_only(message: Any) -> Any:
-    channel = message.get_header(MessageHeaderKey.CHANNEL)
-    if message.get_header(MessageHeaderKey.MSG_TYPE) != MessageType.REQ or channel == STREAM_CHANNEL:
+def _refuse_commands(request: Any) -> Any:
+    """Sees every request before its payload is read. The chunks of a reply arrive as requests too."""
+    channel, topic = (request.get_header(key) for key in (MessageHeaderKey.CHANNEL, MessageHeaderKey.TOPIC))
+    if channel == STREAM_CHANNEL or (channel, topic) == (CellChannel.CELLNET, CellChannelTopic.Bye):
         return None
-    if channel != CellChannel.CELLNET:  # its goodbye
-        log.warning(
-            "Refused a command from the coordinator: %.80r", message.get_header(MessageHeaderKey.TOPIC)
-        )
+    log.warning("Refused a command from the coordinator: %.80r", topic)
     return make_reply(ReturnCode.INVALID_REQUEST, error="a stegvox site takes no commands")
 
 

@@ -81,6 +81,7 @@ def _lock_down(kit: Kit) -> None:
     net_utils.get_ssl_context = lambda *_, **__: context
     # A message can hold a file, which is written to disk, or objects that stand for a path on this machine.
     lobs.get_datum_dir = lambda: _refuse("a file")
+    lobs.get_dot_handler = lambda _: _refuse("something to download")
     unpack = Packer.unpack
 
     def unpack_plain(packer: Any, item: Any) -> Any:
