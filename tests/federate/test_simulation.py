@@ -24,7 +24,10 @@ def test_the_command_learns_without_the_engine(cli, tmp_path):
     assert detector.training["training_clips"] + detector.training["validation_clips"] == 16 * 80
     assert detector.calibration is not None
     assert not (tmp_path / "model.checkpoint").exists()
-    assert "[federate]" in cli("federate", "serve", "kit", status=2, cwd=tmp_path, env=environment).stderr
+    assert (
+        "[federate]"
+        in cli("federate", "join", "kit", "--data", "data", status=2, cwd=tmp_path, env=environment).stderr
+    )
 
 
 def test_both_schemes_give_identical_models():

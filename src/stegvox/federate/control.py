@@ -11,7 +11,6 @@ from stegvox.federate.kit import Kit, load_kit
 from stegvox.federate.ledger import MODEL, Ledger
 from stegvox.federate.plan import DEFAULT_WAIT_S, Plan, round_line
 from stegvox.files import PathLike, check_output
-from stegvox.g729.frames import FRAMES_PER_SECOND
 from stegvox.progress import log
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def run(
     if not _comes_up(own, _STARTING_S):
         raise StegvoxError(f"{kit}: the coordinator is not running; start `stegvox federate serve {kit}`")
     given = {name: value for name, value in settings.items() if value is not None}
-    chosen = _choose_run(own, given | _model_settings(model, start, seconds), start, restart)
+    chosen = _choose_run(own, given | _model_settings(model, start), seconds, start, restart)
     order, report = Order.read(own), Report.read(own) or Report()
     if not (
         order and not order.stop and (order.run, order.wait_s, report.state) == (chosen, wait_s, TRAINING)
@@ -97,38 +96,51 @@ def stop(kit: PathLike) -> str | None:
     return order.run
 
 
-def _model_settings(model: str | None, start: PathLike | None, seconds: float | None) -> dict[str, Any]:
+def _model_settings(model: str | None, start: PathLike | None) -> dict[str, Any]:
     from stegvox.detect.detector import load_detector
 
-    settings: dict[str, Any] = {} if model is None else {"model": model.lower()}
-    if start is not None:
-        detector = load_detector(start, model=model)
-        settings = {"model": detector.model, "clip_length": detector.shape.clip_length}
-    if seconds is not None:
-        if not 0.01 <= seconds <= 3600:
-            raise StegvoxError(f"--seconds must be from 0.01 to 3600, not {seconds:g}")
-        settings["clip_length"] = round(seconds * FRAMES_PER_SECOND)
-    return settings
+    if start is None:
+        return {} if model is None else {"model": model.lower()}
+    detector = load_detector(start, model=model)
+    return {"model": detector.model, "clip_length": detector.shape.clip_length}
 
 
-def _choose_run(kit: Kit, settings: dict[str, Any], start: PathLike | None, restart: bool) -> str:
-    """The name of the unfinished run if `settings` agree with it, or else of a new one."""
+def _clip_length(model: str, seconds: float) -> int:
+    from stegvox.data.clips import G729
+    from stegvox.detect.models.network import find_network
+    from stegvox.g729.frames import FRAMES_PER_SECOND
+    from stegvox.hide.covers import RATE
+
+    if not 0.01 <= seconds <= 600:
+        raise StegvoxError(f"--seconds must be from 0.01 to 600, not {seconds:g}")
+    return round(seconds * (FRAMES_PER_SECOND if find_network(model).medium == G729 else RATE))
+
+
+def _choose_run(
+    kit: Kit, settings: dict[str, Any], seconds: float | None, start: PathLike | None, restart: bool
+) -> str:
+    """The name of the unfinished run if the options agree with it, or else of a new one."""
     from stegvox.federate.coordinator import DONE, Run
 
     order = Order.read(kit)
     last = None if order is None or restart else Run.load(checkpoint_path(kit, order.run))
-    if last is not None and last.step != DONE:
+    if last is not None and last.step == DONE:
+        last = None
+    model = settings.get("model", last and last.plan.model)
+    if model is None:
+        raise StegvoxError(f"{kit.folder}: there is no run to resume; pass --model or --start to begin one")
+    if seconds is not None:
+        settings = settings | {"clip_length": _clip_length(model, seconds)}
+    if last is not None:
         same_start = start is None or Path(start).name == last.facts["start"]
         if same_start and replace(last.plan, **settings) == last.plan:
             return last.id
-        if last.round:
+        if last.round or "model" not in settings:  # before the first round there is no work to lose
             raise StegvoxError(
                 f"{kit.folder}: run {last.id} is unfinished and has other settings; "
-                "leave the options out to resume it, or pass --restart"
+                "leave the options out to resume it, or pass them all with --restart"
             )
-    if "model" not in settings:
-        raise StegvoxError(f"{kit.folder}: there is no run to resume; pass --model or --start to begin one")
-    settings.setdefault("clip_length", FRAMES_PER_SECOND)
+    settings = {"clip_length": _clip_length(model, 1)} | settings
     new = Run.begin(Plan(**settings), start)
     new.save(checkpoint_path(kit, new.id))
     return new.id
