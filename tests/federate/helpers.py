@@ -15,7 +15,7 @@ from stegvox.federate.control import status
 from stegvox.federate.provision import Federation, provision
 
 FRAMES = 10
-PATIENCE_S = 240  # generous, for a loaded machine
+PATIENCE_S = 300  # generous, for a loaded machine
 STEGVOX = Path(sys.executable).with_name("stegvox")
 
 

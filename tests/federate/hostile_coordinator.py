@@ -1,26 +1,32 @@
-"""A coordinator that sends a site FLARE's own commands, and prints what came of each as JSON.
+"""A coordinator that sends FLARE's own commands and breaks the protocol, and prints what came of it as JSON.
 
-Usage: hostile_coordinator.py KIT SITE SECRET_FILE DECOY_PORT
+Usage: hostile_coordinator.py KIT SITE SECRET_FILE DECOY_PORT CLIP_FRAMES
 """
 
 import io
 import json
 import sys
-import time
 import zipfile
+from dataclasses import replace
 
 from nvflare.fuel.f3.cellnet.defs import CellChannel, MessageHeaderKey, ReturnCode
 from nvflare.fuel.f3.cellnet.utils import make_reply
 from nvflare.fuel.f3.message import Message
+from nvflare.fuel.f3.streaming.stream_const import STREAM_ACK_TOPIC, STREAM_CHANNEL
 from nvflare.fuel.utils.fobs.datum import Datum
 from nvflare.private import admin_defs
 from nvflare.private.defs import RequestHeader, SysCommandTopic, TrainingTopic
 
+from stegvox.errors import StegvoxError
+from stegvox.federate.coordinator import Coordinator, Run
 from stegvox.federate.engine.controller import listening
-from stegvox.federate.engine.lockdown import ASK, CHANNEL
+from stegvox.federate.engine.lockdown import ASK, CHANNEL, TICKET_BYTES
 from stegvox.federate.kit import load_kit
+from stegvox.federate.messages import read_reply
+from stegvox.federate.plan import Plan
 
-kit, site, secret_file, decoy_port = sys.argv[1:]
+folder, site, secret_file, decoy_port, frames = sys.argv[1:]
+kit = load_kit(folder)
 decoy = f"http://127.0.0.1:{decoy_port}"
 
 
@@ -51,35 +57,84 @@ COMMANDS = {
     "change server": ("_net_manager", "change_root", decoy),
 }
 
-with listening(load_kit(kit)) as controller:
-    controller.post(b"hello")
-    while site not in controller.answers(more_than=0, timeout_s=1):
-        pass
-    outcomes = {}
-    for name, (channel, topic, payload) in COMMANDS.items():
-        reply = controller.cell.core_cell.send_request(
-            channel, topic, site, Message(payload=payload), timeout=60
-        )
-        outcomes[name] = reply.get_header(MessageHeaderKey.ERROR)
 
-    # The site's own questions are answered with a file, an object, and an address to connect to.
-    replies = [
-        make_reply(ReturnCode.OK, body={"file": Datum.file_datum(secret_file)}),
-        make_reply(ReturnCode.OK, body=admin_defs.Message("an object", "")),
-    ]
-    controller.cell.register_request_cb(
-        channel=CHANNEL, topic=ASK, cb=lambda request: replies.pop() if replies else controller._ask(request)
+def send_commands():
+    cell = controller.cell.core_cell
+    replies = {
+        name: cell.send_request(channel, topic, site, Message(payload=payload), timeout=60)
+        for name, (channel, topic, payload) in COMMANDS.items()
+    }
+    return {name: reply.get_header(MessageHeaderKey.ERROR) for name, reply in replies.items()}
+
+
+def send_traps():
+    """Answer the site's questions with a file and an object, then name an address for it to connect to."""
+    traps.append(make_reply(ReturnCode.OK, body={"file": Datum.file_datum(secret_file)}))
+    traps.append(make_reply(ReturnCode.OK, body=admin_defs.Message("an object", "")))
+    while traps:
+        exchange(b"")
+    headers, cell = (
+        {MessageHeaderKey.CONN_URL: decoy, MessageHeaderKey.ORIGIN: "elsewhere"},
+        controller.cell.core_cell,
     )
-    while replies:
-        time.sleep(0.1)
-    headers = {MessageHeaderKey.CONN_URL: decoy, MessageHeaderKey.ORIGIN: "elsewhere"}
-    controller.cell.core_cell.add_outgoing_request_filter(
-        "sm__STREAM", "*", lambda sent: sent.add_headers(headers)
-    )
-    controller.cell.core_cell.fire_and_forget("sm__STREAM", "sm__ACK", site, Message())
+    cell.add_outgoing_request_filter(STREAM_CHANNEL, STREAM_ACK_TOPIC, lambda sent: sent.add_headers(headers))
+    cell.fire_and_forget(STREAM_CHANNEL, STREAM_ACK_TOPIC, site, Message())
     headers.clear()
 
-    controller.post(b"hello again")
-    while site not in (answers := controller.answers(more_than=0, timeout_s=1)):
-        pass
-    print(json.dumps({"commands": outcomes, "afterwards": answers[site].decode()}))
+
+def ask(question):
+    is_target = question.get_header(MessageHeaderKey.ORIGIN) == site
+    if is_target and traps:
+        return traps.pop()
+    reply = controller._ask(question)
+    if is_target and reply.payload and reply.payload[TICKET_BYTES:] in swaps:
+        reply.payload = reply.payload[:TICKET_BYTES] + swaps[reply.payload[TICKET_BYTES:]]
+    return reply
+
+
+def exchange(message):
+    controller.post(message)
+    replies = {}
+    while len(replies) < len(kit.party.roster):
+        replies = controller.answers(more_than=len(replies), timeout_s=1)
+    return replies
+
+
+def take_step(request, spoil=lambda share: share):
+    """The error that ends the step, if any."""
+    try:
+        shares = {
+            name: read_reply(name, reply) for name, reply in sorted(exchange(request.to_bytes()).items())
+        }
+        coordinator.receive(shares | {site: spoil(shares[site])})
+    except StegvoxError as error:
+        return str(error)
+
+
+def break_the_rules():
+    census = coordinator.request()
+    outcomes = {"census": take_step(census)}
+    update = coordinator.request()
+    outcomes["changed roster"] = take_step(replace(update, roster=update.roster[:3]))
+    outcomes["roster of two"] = take_step(replace(update, roster=update.roster[:2]))
+    outcomes["NaN update"] = take_step(replace(update, weights=update.weights * float("nan")))
+    outcomes["damaged share"] = take_step(update, lambda share: bytes(8) + share[8:])
+    outcomes["replayed with another model"] = take_step(replace(update, weights=update.weights * 2))
+    outcomes["update"], outcomes["validate"] = take_step(update), take_step(coordinator.request())
+    outcomes["replayed round"] = take_step(update)
+    update = coordinator.request()
+    swaps[update.to_bytes()] = replace(update, weights=update.weights * 2).to_bytes()
+    outcomes["different models"] = take_step(update)
+    return outcomes
+
+
+traps, swaps = [], {}
+with listening(kit) as controller:
+    controller.cell.register_request_cb(channel=CHANNEL, topic=ASK, cb=ask)
+    checkpoint = kit.folder / "hostile.safetensors"
+    Run.begin(Plan("rnn-sm", int(frames))).save(checkpoint)
+    coordinator = Coordinator(kit.party, checkpoint)
+    exchange(b"")  # until every site is here
+    commands = send_commands()
+    send_traps()
+    print(json.dumps({"run": coordinator.run.id, "commands": commands, "steps": break_the_rules()}))

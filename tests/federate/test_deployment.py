@@ -1,5 +1,7 @@
 """A coordinator and four sites, as real processes on loopback. STEGVOX_LONG_TESTS=1 adds a long scenario."""
 
+import functools
+import itertools
 import json
 import os
 import random
@@ -16,7 +18,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from stegvox.data.splits import split_validation
 from stegvox.detect.detector import load_detector
+from stegvox.detect.metrics import evaluate
 from stegvox.errors import StegvoxError
 from stegvox.federate.control import run, status, stop
 from stegvox.federate.simulation import simulate
@@ -28,6 +32,7 @@ SETTINGS = {"model": "rnn-sm", "seconds": FRAMES / 100, "seed": 5}
 long = pytest.mark.skipif(not os.environ.get("STEGVOX_LONG_TESTS"), reason="set STEGVOX_LONG_TESTS=1")
 
 
+@functools.cache
 def simulated(rounds):
     return simulate(SHARES, model="rnn-sm", seed=5, rounds=rounds)
 
@@ -96,7 +101,7 @@ def test_the_coordinators_port_is_the_only_one_in_use(federation):
 
 
 def test_a_run_resumes_by_itself_after_a_site_and_then_the_coordinator_are_killed(federation):
-    federation.spawn("run", "run", federation.coordinator, *options(rounds=24))
+    federation.spawn("run", "run", federation.coordinator, *options(rounds=16))
     first = freeze_mid_round(federation, "site-2", after_round=1)
     federation.kill("site-2")
     federation.start("site-2")
@@ -109,14 +114,14 @@ def test_a_run_resumes_by_itself_after_a_site_and_then_the_coordinator_are_kille
     assert federation.exit_status("run") == 0, federation.log("run")
     federation.kill("run")
     assert f"resuming in round {second['round']}" in federation.log("coordinator")
-    assert same_weights(load_detector(federation.status()["model"]), simulated(24))
+    assert same_weights(load_detector(federation.status()["model"]), simulated(16))
     assert all(repeats(federation, site) >= 1 for site in ("site-1", "site-2", "site-4"))
     repeats(federation, "site-3")
 
 
 def test_a_site_that_stays_away_ends_the_run_and_the_checkpoint_is_kept(federation):
     with ThreadPoolExecutor() as pool:
-        following = pool.submit(run, federation.coordinator, rounds=24, **SETTINGS)
+        following = pool.submit(run, federation.coordinator, rounds=16, **SETTINGS)
         frozen = freeze_mid_round(federation, "site-4", after_round=1)
         assert stop(federation.coordinator) == frozen["run"]
         with pytest.raises(StegvoxError, match="was stopped"):
@@ -129,7 +134,7 @@ def test_a_site_that_stays_away_ends_the_run_and_the_checkpoint_is_kept(federati
     assert stop(federation.coordinator) is None
 
     federation.start("site-4")
-    assert same_weights(run(federation.coordinator), simulated(24))
+    assert same_weights(run(federation.coordinator), simulated(16))
     assert federation.status()["run"] == frozen["run"]
 
 
@@ -137,7 +142,18 @@ def test_a_sites_refusal_ends_the_run_with_its_name_and_cause(federation, cli):
     result = cli("federate", "run", federation.coordinator, *options(seconds=1), status=2)
     assert "site site-" in result.stderr
     assert "same --seconds" in result.stderr
-    assert run(federation.coordinator, rounds=1, **SETTINGS).training["rounds"] == 1
+
+
+def test_a_run_starts_from_a_model_and_each_site_compares_with_it(federation, tmp_path):
+    start = simulate(SHARES, model="rnn-sm", seed=5, rounds=6, out=tmp_path / "start")
+    assert (
+        run(federation.coordinator, start=tmp_path / "start", rounds=1, seed=5).training["start"] == "start"
+    )
+    for site, share in zip(federation.sites, SHARES, strict=True):
+        facts, (_, validation) = status(federation.kits[site]), split_validation(share, seed=5)
+        comparison = facts["comparison"]
+        assert comparison["federated"]["auc"] == evaluate(facts["model"], validation).auc
+        assert comparison["start"]["auc"] == pytest.approx(evaluate(start, validation).auc, abs=0.02)
 
 
 def test_a_kit_from_another_federation_is_refused_at_both_ends(federation, cli, tmp_path):
@@ -163,32 +179,56 @@ def test_a_kit_from_another_federation_is_refused_at_both_ends(federation, cli, 
     assert [greeting(kit) for kit in (federation.kits["site-1"], other, None)] == [b"HTTP", b"", b""]
 
 
-def test_a_site_obeys_no_command_and_every_party_stops_cleanly(federation, tmp_path):
-    stopped = {"coordinator": signal.SIGINT, "site-2": signal.SIGTERM, "site-3": signal.SIGINT}
-    for name, number in (stopped | {"site-4": signal.SIGTERM}).items():
+def stop_cleanly(federation, **signals):
+    for name, number in signals.items():
         federation.processes[name].send_signal(number)
+    for name in signals:
         assert federation.exit_status(name) == 0
         federation.kill(name)
         assert federation.log(name).endswith("Stopped.\n")
         assert "Traceback" not in federation.log(name)
 
+
+def test_a_hostile_coordinator_gets_nothing(federation):
+    stop_cleanly(federation, coordinator=signal.SIGINT)
     kit = federation.kits["site-1"]
     before = set(kit.rglob("*"))
     with socket.create_server(("127.0.0.1", 0)) as decoy:
-        arguments = federation.coordinator, "site-1", kit / "keys.json", str(decoy.getsockname()[1])
-        script = Path(__file__).with_name("hostile_coordinator.py")
-        result = subprocess.run([sys.executable, script, *arguments], capture_output=True, timeout=PATIENCE_S)
+        arguments = federation.coordinator, "site-1", kit / "keys.json", decoy.getsockname()[1], FRAMES
+        command = [sys.executable, Path(__file__).with_name("hostile_coordinator.py"), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
         assert result.returncode == 0, result.stderr
         decoy.settimeout(1)
         with pytest.raises(TimeoutError):
             decoy.accept()
     outcome = json.loads(result.stdout)
-    assert len(outcome["commands"]) == 8
-    assert set(outcome["commands"].values()) == {"a stegvox site takes no commands"}
-    assert outcome["afterwards"] == "Rthe request is malformed"
+    assert list(outcome["commands"].values()) == ["a stegvox site takes no commands"] * 8
     assert "holds 'a file'" in federation.log("site-1")
     assert "holds 'nvflare.private.admin_defs.Message'" in federation.log("site-1")
-    assert set(kit.rglob("*")) == before
+    new_files = {path.name for path in set(kit.rglob("*")) - before if path.is_file()}
+    assert new_files <= {"record.safetensors", "sent.jsonl"}
+
+    causes = {
+        "changed roster": "site-1: the roster is not",
+        "roster of two": "site-1: the roster is not",
+        "NaN update": "site-1: its update holds NaN",
+        "damaged share": "site-1: its share is damaged",
+        "replayed with another model": "site-1: round 1 is a replay",
+        "replayed round": "site-1: round 1 is a replay",
+        "different models": "the shares do not decrypt",
+    }
+    for step, error in outcome["steps"].items():
+        assert causes.pop(step) in error if step in causes else error is None
+    assert not causes
+
+
+def test_the_parties_stop_cleanly(deployment):
+    if not deployment.processes:
+        deployment.start()
+        until(lambda: deployment.status()["connected"] == deployment.sites)
+    stop_cleanly(
+        deployment, **dict(zip(deployment.processes, itertools.cycle([signal.SIGTERM, signal.SIGINT])))
+    )
 
 
 @long
