@@ -31,7 +31,7 @@ _OPUS_RATES = (8_000, 16_000, 48_000)
 def varied_cover(
     speech: Samples, backgrounds: Sequence[Samples], random: Random
 ) -> tuple[NDArray[np.int16], int]:
-    """As many samples as `speech`, or more, and their rate. Four in ten get noise, and three in ten a codec."""
+    """At most as many samples as `speech`, and their rate. Four in ten get noise, three in ten a codec."""
     rate = int(random.choice(list(_RATES), p=list(_RATES.values())))
     sound: Signal = speech
     if random.random() < 0.05:
@@ -39,7 +39,7 @@ def varied_cover(
         sound = soxr.resample(synthesise(len(speech) * SYNTHETIC_RATE // RATE, random), SYNTHETIC_RATE, RATE)
     sound = sound / (sound.std() + 1e-9)
     if backgrounds and random.random() < 0.2:
-        recording = backgrounds[random.integers(len(backgrounds))]
+        recording = backgrounds[int(random.integers(len(backgrounds)))]
         room = np.resize(recording[random.integers(len(recording)) :][: len(sound)], len(sound))
         sound = sound + room / (room.std() + 1e-9) * _noise_level(random)
     if random.random() < 0.1:  # a noise gate, or an edit

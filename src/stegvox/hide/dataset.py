@@ -4,6 +4,8 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from stegvox.audio import NotAudioError, Samples, read_mono
-from stegvox.data.clips import Clips, join
+from stegvox.data.clips import COVER, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike, as_paths, is_companion
@@ -46,7 +48,7 @@ def build_pcm_dataset(
 ) -> Clips:
     """Pair clips of varied covers with the same clips as carriers. The methods take turns.
 
-    A clip has the samples of `seconds` at 16 kHz, whatever rate it is at. `noise` names backgrounds to mix in.
+    A clip has as many samples as `seconds` at 16 kHz, whatever its rate. `noise` names backgrounds.
     """
     methods = [method.lower() for method in methods]
     if not methods or not set(methods) <= set(METHODS):
@@ -58,31 +60,30 @@ def build_pcm_dataset(
     length, backgrounds = round(seconds * RATE), read_backgrounds(noise)
     recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
 
-    def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
+    stretch = max(_STRETCH_SECONDS * RATE // length, 1) * length
+
+    def pair_up(limit: int | None, recording: Recording) -> list[tuple[Clips, Clips]]:
         try:
             samples = read_mono(recording.path, RATE)
         except NotAudioError:
             if recording.named or not is_companion(recording.path):
                 raise
             return []
-        made = []
-        for example in examples(
-            samples, methods, max(_STRETCH_SECONDS * RATE // length, 1) * length, backgrounds, seed
-        ):
-            covers, carriers = (
-                pcm[: len(pcm) // length * length].reshape(-1, length)
-                for pcm in (example.cover, example.carrier)
-            )
-            made.append(
-                (
-                    Clips.alike(covers, source=recording.speaker, known_fields=()),
-                    Clips.alike(carriers, source=recording.speaker, method=example.method, known_fields=()),
-                )
-            )
-        return made
 
-    made = [pair for parts in map_recordings(pair_up, recordings, "Hiding") for pair in parts]
-    supply = sum(len(covers) for covers, _ in made)
+        def cut(pcm: NDArray[np.int16], method: str) -> Clips:
+            clips = pcm[: len(pcm) // length * length].reshape(-1, length)
+            return Clips.alike(clips, source=recording.speaker, method=method, known_fields=())
+
+        found = islice(examples(samples, methods, stretch, backgrounds, seed), limit)
+        return [(cut(example.cover, COVER), cut(example.carrier, example.method)) for example in found]
+
+    # First try each recording's opening only, which is enough unless their lengths are very uneven.
+    for limit in [2 * pairs * length // stretch // len(recordings) + 1, None] if pairs else [None]:
+        made = [
+            pair for parts in map_recordings(partial(pair_up, limit), recordings, "Hiding") for pair in parts
+        ]
+        if (supply := sum(len(covers) for covers, _ in made)) >= (pairs or 0):
+            break
     if not supply:
         raise StegvoxError(f"{recordings[0].path}: no recording has {seconds:g} s of sound; lower --seconds")
     if pairs is not None and not 0 < pairs <= supply:
@@ -110,8 +111,8 @@ def examples(
             continue
         cover, rate = varied_cover(stretch, backgrounds, random)
         secret = speech[at : at + len(cover) * RATE // rate][::-1]  # backwards, so never the cover itself
-        if cover.std() >= _LEAST_LEVEL and secret.std() > 1e-5:
-            method = methods[(turn + number) % len(methods)]
+        if cover.std() >= _LEAST_LEVEL and len(secret) > RATE // 10 and secret.std() > 1e-5:
+            method = methods[int(turn + number) % len(methods)]
             yield Example(
                 cover, _carrier(cover, rate, secret / np.abs(secret).max(), method, random), rate, method
             )

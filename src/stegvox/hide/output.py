@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from stegvox.audio import Samples
 from stegvox.errors import StegvoxError
@@ -53,7 +54,7 @@ def write_audio(
         raise OSError("the disk is full, or the format cannot hold this rate or these channels") from error
 
 
-def _to_integers(block: Samples, bits: int) -> np.ndarray:
+def _to_integers(block: Samples, bits: int) -> NDArray[np.int32]:
     """Rounded here, since libsndfile does not write on the scale that it reads."""
     full = 1 << bits - 1
     return np.rint(block * full).clip(-full, full - 1).astype(np.int32) << 32 - bits
@@ -73,7 +74,7 @@ def add_change(cover: Samples, change: Samples, peak: float, lattice_step: float
     samples, wanted = cover[rows], change[rows, None]
 
     def room(move: Samples) -> Samples:
-        return np.maximum(ceiling - np.sign(move) * samples, 0)
+        return np.maximum(ceiling - np.sign(move) * samples, 0).astype(np.float32)
 
     fits = room(wanted).mean(1, keepdims=True) >= np.abs(wanted)
     moves = np.where(fits, wanted, _turned_back(wanted, lattice_step) if lattice_step else 0)

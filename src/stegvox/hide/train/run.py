@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from stegvox.allocator import keep_freed_memory
-from stegvox.archive import Format, below, prefixed
+from stegvox.archive import Arrays, Format, below, prefixed
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike, check_output
 from stegvox.hide.model import DESIGNS, Card, Hider
@@ -119,7 +119,7 @@ def _validate(network: Design, corpus: Corpus, device: torch.device) -> str:
 
 
 def _save(path: Path, run: dict[str, Any], step: int, network: Design, optimiser: torch.optim.Adam) -> None:
-    arrays = {}
+    arrays: Arrays = {}
     for name, weight in network.named_parameters():
         tensors = {"weight": weight.detach(), **optimiser.state.get(weight, {})}
         arrays |= prefixed(name, {key: tensor.cpu().numpy() for key, tensor in tensors.items()})

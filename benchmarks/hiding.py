@@ -1,0 +1,87 @@
+"""How many times faster than real time `hide` and `reveal` run on one core, and their peak memory.
+
+Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding [--long]`. Times are CPU times. `hide` includes its check.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from stegvox.hide.model import DESIGNS
+from stegvox.hide.receiver import reveal
+from stegvox.hide.recordings import read_opening
+from stegvox.hide.sender import hide
+
+SPEECH = Path(os.environ.get("STEGVOX_TEST_DATA", "../shared"), "speech")
+
+
+def write_speech(path: Path, language: str, seconds: int, rate: int, channels: int) -> None:
+    files = sorted((SPEECH / language / "test").iterdir())[:12]
+    minute = np.resize(np.concatenate([read_opening(file, 10, 16_000) for file in files]), 60 * 16_000)
+    minute = soxr.resample(minute, 16_000, rate)[:, None] * np.full(channels, 0.9)
+    with soundfile.SoundFile(path, "w", rate, channels, "PCM_16") as file:
+        for start in range(0, seconds, 60):
+            file.write(minute[: (seconds - start) * rate])
+
+
+def in_process(work, *arguments, **options) -> float:
+    times = []
+    for _ in range(4):
+        start = time.process_time()
+        work(*arguments, **options, force=True)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def as_command(*arguments) -> tuple[float, float]:
+    """CPU seconds with start-up, and peak megabytes."""
+    command = [Path(sys.executable).with_name("stegvox"), *arguments, "--force"]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    cases = [(5, 16_000, 1), (60, 16_000, 1), (60, 48_000, 2), (720, 16_000, 1)]
+    if "--long" in sys.argv:
+        cases.append((7200, 16_000, 1))
+    print(
+        "| Cover and secret | Model | `hide` | `reveal` | `stegvox hide` | `stegvox reveal` | Peak memory |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        cover, secret, carrier, back = (Path(folder, f"{name}.wav") for name in "abcd")
+        for seconds, rate, channels in cases:
+            write_speech(cover, "en", seconds, rate, channels)
+            write_speech(secret, "zh", seconds, rate, 1)
+            for model in DESIGNS if seconds <= 60 else DESIGNS[:2]:
+                commands = (
+                    as_command("hide", cover, secret, carrier, "--model", model),
+                    as_command("reveal", carrier, back),
+                )
+                calls = ["", ""]
+                if seconds <= 60:
+                    times = (
+                        in_process(hide, cover, secret, carrier, model=model),
+                        in_process(reveal, carrier, back),
+                    )
+                    calls = [f"{seconds / taken:.0f}x" for taken in times]
+                cells = [
+                    f"{seconds} s, {rate // 1000} kHz{', stereo' * (channels - 1)}",
+                    f"`{model}`",
+                    *calls,
+                    *(f"{seconds / taken:.0f}x" for taken, _ in commands),
+                    f"{max(memory for _, memory in commands):.0f} MB",
+                ]
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""What the `waveform` detector sees of 16-bit samples: the noise floor, its tails, and the low bits."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+WINDOW = 512
+_WINDOW = np.hanning(WINDOW).astype(np.float32)
+# Narrow at both ends: `paper` acts on the lowest bins, and only added noise reaches the very highest.
+_EDGES = np.array([0, 2, 4, *range(8, 244, 8), 248, 252, WINDOW // 2 + 1])
+_BANDS = (np.digitize(np.arange(WINDOW // 2 + 1), _EDGES)[:, None] == np.arange(1, len(_EDGES))) / np.diff(
+    _EDGES
+)
+_BANDS = (_BANDS / np.square(_WINDOW).sum()).astype(np.float32)
+_PLANES = 11
+_BITS = np.arange(1 << _PLANES)[:, None] >> np.arange(_PLANES) & 1
+_BIT_TABLE = (2 * np.hstack([_BITS, _BITS[:, 1:] ^ _BITS[:, :-1]]) - 1).astype(np.float32)
+
+FRAME_FEATURES = len(_EDGES) - 1 + 3
+CLIP_FEATURES = 2 * _BIT_TABLE.shape[1] + 1
+
+
+def describe_clips(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
+    """(clips, frames, FRAME_FEATURES) and (clips, CLIP_FEATURES). Levels are relative to each clip's own."""
+    samples = clips.astype(np.float32)
+    power = samples.var(axis=1, keepdims=True) + np.float32(0.1)
+    windows = sliding_window_view(samples, WINDOW, axis=1)[:, :: WINDOW * 3 // 4]
+    spectrum = np.fft.rfft(windows * _WINDOW)
+    bands = np.log((spectrum.real**2 + spectrum.imag**2) @ _BANDS + 0.01) - np.log(power)[..., None]
+
+    # A modulo step and replaced bits add uniform noise, which has lighter tails than any that nature adds.
+    centred = windows - windows.mean(axis=2, keepdims=True)
+    shapes = [_log_kurtosis(centred), _log_kurtosis(np.diff(centred)), (windows == 0).mean(axis=2)]
+    frames = np.concatenate([bands / 4 + 1.5, np.stack(shapes, axis=2)], axis=2, dtype=np.float32)
+
+    # Low bits of sound are fair coins. Another recording in their place biases them, and flips them seldom.
+    biases = [_histograms(values) @ _BIT_TABLE for values in (clips, clips[:, 1:] ^ clips[:, :-1])]
+    whole = np.hstack(
+        [*(np.arcsinh(20 * bias) / 2 for bias in biases), np.log(power) / 4 - 3], dtype=np.float32
+    )
+    return frames, whole
+
+
+def _log_kurtosis(windows: Floats) -> Floats:
+    """0 for Gaussian noise and -1.5 for uniform."""
+    squares = np.square(windows)
+    fourth = np.einsum("ijk,ijk->ij", squares, squares) / windows.shape[2]
+    kurtosis: Floats = 3 * np.log((fourth + 0.03) / (3 * np.square(squares.mean(axis=2)) + 0.03))
+    return kurtosis.clip(max=3)
+
+
+def _histograms(values: NDArray[np.int16]) -> Floats:
+    counts = [np.bincount(row & len(_BITS) - 1, minlength=len(_BITS)) for row in values]
+    return np.divide(counts, values.shape[1], dtype=np.float32)
