@@ -2,10 +2,17 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import resources
 from pathlib import Path
 
 import pytest
+import soundfile
 from hypothesis import settings
+
+from stegvox.embed.cover import decoded_samples
+from stegvox.g729.frames import Stream
+from stegvox.streams.reader import read_stream
+from stegvox.streams.writer import write_stream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -43,3 +50,31 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def prompts():
+    """The bundled speech as one stream: real speech that needs no test data."""
+    return read_stream(resources.files("stegvox.study") / "demo_speech/en.g729")
+
+
+@pytest.fixture(scope="session")
+def speech(prompts):
+    """Twenty seconds of samples at 8 kHz."""
+    return decoded_samples(Stream.of_speech(prompts.fields[:2000]))
+
+
+@pytest.fixture(scope="session")
+def speech_file(speech, tmp_path_factory):
+    path = tmp_path_factory.mktemp("speech") / "speech.wav"
+    soundfile.write(path, speech, 8000)
+    return path
+
+
+@pytest.fixture(scope="session")
+def calls(prompts, tmp_path_factory):
+    """A folder of 30 raw G.729 files, of 21 s each."""
+    folder = tmp_path_factory.mktemp("calls")
+    for number, fields in enumerate(prompts.fields[:63_000].reshape(30, -1, 15)):
+        write_stream(Stream.of_speech(fields), folder / f"call-{number:02}.g729")
+    return folder

@@ -50,7 +50,7 @@ def _visible_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> It
 
 
 def check_output(path: PathLike, *, force: bool) -> Path:
-    """Refuse an output file that cannot be written. Call it before long work, so that the work is not lost."""
+    """Refuse an output file that cannot be written. Call it before long work, so that none is lost."""
     path = Path(path)
     if path.is_dir():
         raise StegvoxError(f"{path}: is a folder; name a file to write")

@@ -76,7 +76,7 @@ def dataset(
         )
     else:
         raise StegvoxError(
-            "give SPEECH with --method and --rate, SPEECH with a hider as --method, or only --cover and --stego"
+            "give SPEECH with --method and --rate (no rate for a hider), or only --cover and --stego"
         )
     save_dataset(clips, out, force=force)
     stegos = clips.is_stego.sum()

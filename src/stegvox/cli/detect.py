@@ -43,9 +43,8 @@ def train(
         force=force,
     ).training
     best = facts["best_epoch"]
-    print(
-        f"{out}: epoch {best} of {len(facts['losses'])}, validation accuracy {facts['accuracies'][best - 1]:.2%}"
-    )
+    accuracy = facts["accuracies"][best - 1]
+    print(f"{out}: epoch {best} of {len(facts['losses'])}, validation accuracy {accuracy:.2%}")
 
 
 @app.command()

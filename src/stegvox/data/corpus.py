@@ -25,7 +25,7 @@ class Recording:
 
 
 def find_recordings(paths: Paths, *, speaker_per_file: bool = False) -> list[Recording]:
-    """List the files below `paths`. Each subfolder of a named folder is one speaker, and so is each loose file."""
+    """List the files below `paths`. Each subfolder is one speaker, and so is each loose file."""
     recordings: dict[Path, Recording] = {}
     for argument, path in enumerate(as_paths(paths)):
         files = find_files(path)

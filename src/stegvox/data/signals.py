@@ -80,10 +80,16 @@ def noise(samples: int, random: Random) -> Signal:
         signal += _sines(
             random.choice([50.0, 60.0]) * harmonics, random.random(8) * signal.std(), samples, random
         )
-    return signal / signal.std()
+    return normalised(signal)
+
+
+def normalised(signal: Signal) -> Signal:
+    """At unit power, unless it is silent."""
+    scaled: Signal = signal / (signal.std() + 1e-9)
+    return scaled
 
 
 def ripple(hertz: NDArray[np.floating], decibels: float, random: Random) -> Signal:
     """A smooth random gain over frequency, as of a microphone or a handset."""
     knots = np.linspace(0, SAMPLE_RATE / 2, random.integers(3, 12))
-    return np.interp(hertz, knots, 10 ** (random.normal(0, decibels, len(knots)) / 20))
+    return np.asarray(np.interp(hertz, knots, 10 ** (random.normal(0, decibels, len(knots)) / 20)))

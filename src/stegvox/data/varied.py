@@ -14,11 +14,10 @@ from stegvox.audio import Samples
 from stegvox.data import signals
 from stegvox.data.clips import MISSING
 from stegvox.data.signals import Random, Signal
-from stegvox.embed.cover import Cover
+from stegvox.embed.cover import Cover, decoded_samples
 from stegvox.embed.embedder import find_embedder
 from stegvox.embed.keys import Key
 from stegvox.g729.analysis import analyse
-from stegvox.g729.decoder import decode
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE, Fields, Mask
 from stegvox.g729.lsf_search import error_weights
@@ -49,7 +48,7 @@ def _excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Sig
         recording = recording[random.integers(len(recording)) :][: random.integers(2, 10) * SAMPLE_RATE]
     stretch = np.resize(recording[random.integers(max(len(recording) - needed, 1)) :][:needed], needed)
     played: Signal = stretch if speed == 1 else soxr.resample(stretch, SAMPLE_RATE * speed, SAMPLE_RATE)
-    return played[:samples] / (played.std() + 1e-6)
+    return signals.normalised(played[:samples])
 
 
 def _content(corpus: Corpus, samples: int, random: Random) -> Signal:
@@ -107,9 +106,9 @@ def _acoustics(sound: Signal, random: Random) -> Signal:
 
 
 def _with_noise(sound: Signal, corpus: Corpus, random: Random) -> Signal:
-    sound = sound / (sound.std() + 1e-9)
+    sound = signals.normalised(sound)
     if random.random() < 0.45:
-        return sound + _background(corpus, len(sound), random) * 10 ** (-random.uniform(8, 55) / 20)
+        sound += _background(corpus, len(sound), random) * 10 ** (-random.uniform(8, 55) / 20)
     return sound
 
 
@@ -121,14 +120,14 @@ def _line(sound: Signal, random: Random) -> Samples:
         rejection = (low / (hertz + 1)) ** random.uniform(2, 12) + (hertz / high) ** random.uniform(12, 120)
         sound = np.fft.irfft(np.fft.rfft(sound.astype(np.float32)) / np.sqrt(1 + rejection), len(sound))
     decibels = random.uniform(-90, -45) if random.random() < 0.05 else random.triangular(-45, -22, -10)
-    sound = sound * (10 ** (decibels / 20) / (sound.std() + 1e-9))
+    sound = signals.normalised(sound) * 10 ** (decibels / 20)
     if random.random() < 0.25:  # dither or an idle channel's noise
         sound = sound + random.standard_normal(len(sound), np.float32) * 2 ** random.uniform(-16.5, -12)
-    samples = np.clip(sound, -1, 1).astype(np.float32)
+    samples: Samples = np.clip(sound, -1, 1).astype(np.float32)
     if random.random() < 0.3:
         samples = _through_g711(samples, a_law=random.random() < 0.5)
     if random.random() < 0.08:
-        samples = np.roll(decode(encode_samples(samples)) / np.float32(32768), random.integers(FRAME_SAMPLES))
+        samples = np.roll(decoded_samples(encode_samples(samples)), random.integers(FRAME_SAMPLES))
     return samples
 
 

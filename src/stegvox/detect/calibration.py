@@ -141,6 +141,8 @@ class Calibration:
 
     def surprise(self, means: Doubles, seconds: float) -> Doubles:
         """-log of the chance that a clean window of this length has mean evidence as high as `means`."""
+        if seconds < self.seconds[0]:  # judged as the shortest measured window, with the rest of it clean
+            means = self.median[0] + (means - self.median[0]) * seconds / self.seconds[0]
         excess = (means - self.at(self.shoulder, seconds)) / self.at(self.tail, seconds)
         surprise: Doubles = excess - np.log(TAIL_SHARE)
         return surprise

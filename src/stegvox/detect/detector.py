@@ -124,12 +124,8 @@ def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
     if str(path) in SHIPPED and not Path(path).exists():
         path = shipped_path(str(path))
     with FORMAT.read(path) as (arrays, facts):
-        shape = Shape(
-            **{
-                key: tuple(value) if isinstance(value, list) else value
-                for key, value in facts["shape"].items()
-            }
-        )
+        shape = Shape(**facts["shape"])
+        shape = replace(shape, fields=tuple(shape.fields), methods=tuple(shape.methods))
         fitted = below("calibration", arrays)
         detector = Detector(
             facts["model"],
@@ -158,5 +154,5 @@ def check_clips(clips: Clips, name: object, model: str, *, medium: str, fields: 
         raise StegvoxError(f"{name}: holds {clips.medium} clips, but {model} reads {medium}")
     if medium == G729 and (missing := [field for field in fields if field not in clips.known_fields]):
         raise StegvoxError(
-            f"{name}: {model} needs {','.join(missing)}, but the clips hold only {','.join(clips.known_fields)}"
+            f"{name}: {model} needs {','.join(missing)}, but it holds only {','.join(clips.known_fields)}"
         )

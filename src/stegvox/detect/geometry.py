@@ -60,7 +60,7 @@ def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
         np.zeros((*shape, terms), np.int32) for terms in (SPECTRAL_TERMS, EXCITATION_TERMS)
     )
     scratch = np.empty((3, shape[1] + 16, ORDER), np.float32)
-    _describe(np.require(clips, requirements="CW"), features, spectral, excitation, scratch)
+    _describe(np.require(clips, requirements=["C", "W"]), features, spectral, excitation, scratch)
     return features, spectral, excitation
 
 

@@ -122,7 +122,7 @@ def fingerprint(arrays: list[Any], *settings: Any) -> str:
     """Tells whether a checkpoint belongs to a run."""
     digest = hashlib.sha256(json.dumps(settings).encode())
     for array in arrays:
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 

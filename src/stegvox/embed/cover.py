@@ -10,12 +10,15 @@ from stegvox.audio import NotAudioError, Samples, read_mono
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 from stegvox.g729.analysis import Analysis, analyse
+from stegvox.g729.decoder import decode
 from stegvox.g729.encoder import encode_analysis
-from stegvox.g729.frames import FIELD_NAMES, FRAME_SAMPLES, SAMPLE_RATE, Stream
+from stegvox.g729.frames import FIELD_NAMES, FRAME_SAMPLES, FRAMES_PER_SECOND, SAMPLE_RATE, Stream
 from stegvox.g729.restriction import Restriction
 from stegvox.g729.simd import Floats
 from stegvox.streams.reader import read_stream
 from stegvox.streams.track import MAX_HOURS, NotG729Error
+
+_MAX_PAUSE_SECONDS = 3600  # a few packets can claim a hold of any length, and decoding fills it
 
 
 @dataclass(eq=False)
@@ -58,9 +61,15 @@ class Cover:
         if not isinstance(self.source, Stream):
             return self
         self.source.require(FIELD_NAMES, name, "a method that works inside the encoder")
-        from stegvox.g729.decoder import decode
+        if self.source.seconds > 3 * self.speech_frames / FRAMES_PER_SECOND + _MAX_PAUSE_SECONDS:
+            raise StegvoxError(
+                f"{name}: is nearly all pauses, {self.source.seconds:.0f} s of them; cut it first"
+            )
+        return Cover(analyse(decoded_samples(self.source)))
 
-        return Cover(analyse(decode(self.source) / np.float32(32768)))
+
+def decoded_samples(stream: Stream) -> Samples:
+    return decode(stream).astype(np.float32) / 32768
 
 
 def read_speech(path: PathLike, not_g729: NotG729Error | None = None) -> Samples:

@@ -32,4 +32,4 @@ class Key:
     def carrying_frames(self, frames: int, rate: float) -> Mask:
         """Which speech frames carry bits: each with probability `rate`, whatever the stream's length."""
         draws = np.frombuffer(self.derive(b"frames", 4 * frames), "<u4")
-        return np.less(draws / 2**32, rate)
+        return np.asarray(draws / 2**32 < rate)

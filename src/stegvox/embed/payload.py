@@ -54,8 +54,8 @@ def embed(
         capacity = min(len(carried) // 8 - OVERHEAD_BYTES, MAX_MESSAGE_BYTES)
         if len(message) > capacity:
             raise StegvoxError(
-                f"{name}: the message of {len(message)} bytes does not fit: the capacity with {method} at rate "
-                f"{rate:g} is {max(capacity, 0)} bytes; raise the rate or use a longer cover"
+                f"{name}: the message of {len(message)} bytes does not fit: the capacity with {method} "
+                f"at rate {rate:g} is {max(capacity, 0)} bytes; raise the rate or use a longer cover"
             )
         sealed = np.unpackbits(np.frombuffer(seal(message, secret), np.uint8))
         carried[: len(sealed)] = sealed

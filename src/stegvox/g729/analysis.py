@@ -60,7 +60,7 @@ def _analyse(speech: Floats, lsf: Floats, windowed: Floats, scratch: Doubles) ->
 def _preprocess(speech: Floats) -> None:
     """Halve the signal and remove what is below 140 Hz (3.1).
 
-    Input and output are whole numbers, as in a 16-bit encoder: in near silence that rounding shapes the spectrum.
+    Input and output are whole numbers, as in a 16-bit encoder: in near silence, rounding shapes the spectrum.
     """
     x1 = x2 = y1 = y2 = 0.0
     for n in range(len(speech)):

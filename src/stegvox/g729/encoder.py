@@ -174,12 +174,12 @@ def _filter_backwards(target: Vector, state: _State) -> Vector:
 def _encode_pulses_and_gains(
     target: Vector, start: int, lag: int, sharpening: float, penalty: Floats, indices: Fields, state: _State
 ) -> float:
-    """Write a subframe's C, S, GA and GB and update the memories (A.3.8 to A.3.10). Returns the pitch gain."""
+    """Write a subframe's C, S, GA and GB and update the memories (A.3.8-10). Returns the pitch gain."""
     adaptive = load(state.excitation, start, SUBFRAME)
     filtered_adaptive = convolve(adaptive, state.response, state.padded)
     tamed = needs_taming(state.error_growth, lag)
     ideal_gain = total(target * filtered_adaptive) / (total(filtered_adaptive * filtered_adaptive) + 0.01)
-    remainder = target - filtered_adaptive * min(max(ideal_gain, 0.0), 0.95 if tamed else 1.2)
+    remainder = target - filtered_adaptive * min(max(float(ideal_gain), 0.0), 0.95 if tamed else 1.2)
 
     sharpen(state.response, SUBFRAME, lag, sharpening)
     positions, sign_bits = search_pulses(

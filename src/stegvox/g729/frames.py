@@ -75,7 +75,7 @@ class Stream:
         """Refuse a stream, called `name` in the error, that lacks `fields` which `user` needs."""
         if missing := [field for field in fields if field not in self.known_fields]:
             raise StegvoxError(
-                f"{name}: {user} needs {','.join(missing)}, but the file holds only {','.join(self.known_fields)}"
+                f"{name}: {user} needs {','.join(missing)}, but it holds only {','.join(self.known_fields)}"
             )
 
 

@@ -22,4 +22,4 @@ SECOND_LAG_THIRDS = 3 * RELATIVE_START[(FIRST_LAG_THIRDS + 1) // 3, None] + _SEC
 def whole_lags(fields: Fields) -> NDArray[np.int64]:
     """(frames, 2): the whole part of each subframe's lag."""
     thirds = [FIRST_LAG_THIRDS[fields[:, P1]], SECOND_LAG_THIRDS[fields[:, P1], fields[:, P2]]]
-    return (np.stack(thirds, axis=1) + 1) // 3
+    return np.asarray((np.stack(thirds, axis=1) + 1) // 3)

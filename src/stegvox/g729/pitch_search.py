@@ -67,7 +67,7 @@ def closed_loop_lag(
 
 @step
 def refine_lag(backward_target: Vector, excitation: Floats, start: int, lag: int, fractions: int) -> int:
-    """Try `fractions` of 0, -1/3 and 1/3. Returns the lag in thirds, and leaves its vector in `excitation`."""
+    """Try `fractions` of 0, -1/3 and 1/3. Returns the lag in thirds; its vector is in `excitation`."""
     best, best_score, best_vector = 3 * lag, -BARRED, zeros(SUBFRAME)
     for attempt in range(fractions):
         thirds = 3 * lag + (0, -1, 1)[attempt]

@@ -74,7 +74,8 @@ def _on_track(values: Floats, track: int) -> Vector:
 def _interaction(work: Floats, position: int) -> Vector:
     """The energy that a pulse at `position` adds in company with one at each other position."""
     phi = load(work[position], SUBFRAME - 1 - position, SUBFRAME)
-    return phi * load(work[_SIGN], 0, SUBFRAME) * (work[_SIGN, position] * np.float32(2))
+    sign: np.float32 = work[_SIGN, position]
+    return phi * load(work[_SIGN], 0, SUBFRAME) * (sign + sign)
 
 
 @step
@@ -92,7 +93,8 @@ def _pair_scores(
     interaction = phi * _on_track(work[_SIGN], track) * (work[_SIGN, position] * np.float32(2))
     matches = _on_track(work[_MATCH], track) + (match + work[_MATCH, position])
     energies = _on_track(added, track) + interaction + (energy + added[position])
-    return matches * matches / energies - (_on_track(penalty, track) + penalty[position])
+    scores: Vector = matches * matches / energies - (_on_track(penalty, track) + penalty[position])
+    return scores
 
 
 @step

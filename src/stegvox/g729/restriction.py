@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stegvox.g729.frames import Mask
 from stegvox.g729.tables import MAX_LAG, MIN_LAG, SUBFRAME
 
-# Each search and its options: codewords for L1 to L3, whole lags for P1 and P2, pulse positions for C1 and C2.
+# The options of each search: codewords for L1-L3, whole lags for P1 and P2, pulse positions for C1 and C2.
 SEARCH_SIZES = {
     "L1": 128,
     "L2": 32,
@@ -71,7 +71,7 @@ def _check(search: str, allowed: Allowed, frames: int) -> None:
     if search.startswith("P"):  # a search spans at least seven lags
         choosable = np.lib.stride_tricks.sliding_window_view(sets[:, MIN_LAG:], 7, axis=1).any(axis=2)
     elif search.startswith("C"):  # the fourth pulse has two tracks
-        tracks = sets.reshape(len(sets), -1, 5).any(axis=1)
+        tracks = sets.reshape(len(sets), -1, 5).max(axis=1)
         choosable = tracks[:, :3] & tracks[:, 3:].any(axis=1, keepdims=True)
     else:
         choosable = sets.any(axis=1)

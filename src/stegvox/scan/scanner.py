@@ -30,7 +30,7 @@ def scan(
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
     on_error: Callable[[StegvoxError], None] | None = None,
 ) -> Iterator[ScanResult]:
-    """Yield a result for each stream of each capture, G.729 file, audio file or folder. "-" is standard input.
+    """Yield a result for each stream of captures, G.729 or audio files and folders. "-" is standard input.
 
     `model` replaces the shipped detector of its own medium, G.729 or PCM. `false_alarm_rate` is the share of
     clean streams that may be flagged, whatever their length. A file that cannot be read raises its error,

@@ -43,8 +43,8 @@ def calibrate(
             log.warning("Skipped %s: it is not a capture or G.729", file)
     if len(lengths) < _MIN_STREAMS or sum(lengths) < _MIN_SECONDS:
         raise StegvoxError(
-            f"calibration needs at least {_MIN_STREAMS} G.729 streams and {_MIN_SECONDS} s of speech, but these "
-            f"files hold {len(lengths)} and {sum(lengths):.0f} s; add more clean traffic"
+            f"calibration needs at least {_MIN_STREAMS} G.729 streams and {_MIN_SECONDS} s of speech, "
+            f"but these files hold {len(lengths)} and {sum(lengths):.0f} s; add more clean traffic"
         )
     training = {**detector.training, "recalibrated_on": {"streams": len(lengths), "seconds": sum(lengths)}}
     detector = replace(

@@ -17,6 +17,7 @@ DEFAULT_FALSE_ALARM_RATE = 0.01
 
 _WHOLE_STREAM_SHARE = 0.75  # of the false-alarm rate; the windows share the rest
 _SHORTEST_WINDOW_SECONDS = 2
+_SEGMENT_FALSE_ALARM_RATE = 0.02  # of each further segment in a stream that is flagged
 _SWITCH_COST = 4.0  # in log-likelihood, of starting or ending a segment
 
 
@@ -68,14 +69,16 @@ def judge(
     if best < -math.log(false_alarm_rate):
         return Finding(best, flagged=False)
 
-    spans = _locate(steps, calibration, *window)
-    segments = []
-    for start, stop in spans:
-        surprises = calibration.surprise(
-            steps.evidence[start:stop].mean(axis=0), (stop - start) * steps.seconds
-        )
-        score = score_of(float(surprises[channels].max()))
-        segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
+    segments, spans = [], []
+    for start, stop in _locate(steps, calibration, *window):
+        mean, length = steps.evidence[start:stop].mean(axis=0), stop - start
+        surprise = calibration.surprise(mean, length * steps.seconds)[channels].max()
+        surprise -= math.log(len(channels) * len(steps) / length)  # it might have been anywhere
+        holds_window = start < window[1] and window[0] < stop
+        if holds_window or surprise > -math.log(_SEGMENT_FALSE_ALARM_RATE):
+            spans.append((start, stop))
+            score = score_of(best if holds_window else float(surprise))
+            segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
     inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans]).mean(axis=0)
     return Finding(best, True, *_identify(inside, calibration, METHODS[medium]), tuple(segments))
 
@@ -107,14 +110,17 @@ def _locate(
     """The stretches that are more like the most suspicious window than like clean speech."""
     evidence, clean = steps.evidence[:, channel].astype(float), calibration.median[-1, channel]
     variance = calibration.spread[channel] ** 2 * calibration.seconds[0] / steps.seconds
-    spans = [(start, stop)]
+    spans = [around := (start, stop)]
     for _ in range(2):  # the second pass starts from a better level than one window's
-        inside = np.concatenate([evidence[start:stop] for start, stop in spans])
-        level = inside.mean()
+        inside = evidence[slice(*around)]
         # Capped, so that a faint stretch is not lost beside a strong one.
-        shift = min(level - clean, 6 * math.sqrt(variance))
+        shift = min(inside.mean() - clean, 6 * math.sqrt(variance))
         noise = max(variance, min(inside.var(), shift**2))
-        spans = _best_spans(shift * (evidence - clean - shift / 2) / noise) or spans
+        found = _best_spans(shift * (evidence - clean - shift / 2) / noise)
+        overlaps = [min(span[1], stop) - max(span[0], start) for span in found]
+        if max(overlaps, default=0) <= 0:
+            break
+        spans, around = found, found[int(np.argmax(overlaps))]
     return spans
 
 
@@ -139,7 +145,8 @@ def _identify(
     methods = np.unique(calibration.methods)
     if not len(methods) or (len(evidence) == 1 and len(methods) > 1):  # one channel cannot tell methods apart
         return None, None
-    shift, rates, fits = evidence - calibration.median[-1], np.linspace(0.01, 1, 100), []
+    shift, rates = evidence - calibration.median[-1], np.linspace(0.01, 1, 100)
+    fits: list[tuple[float, int, float | None]] = []
     for method in methods:
         rows = calibration.methods == method
         measured, effects = calibration.rates[rows], calibration.shifts[rows]

@@ -32,7 +32,7 @@ def demo(*, seed: int = 0) -> Iterator[str]:
         )
         yield (
             f"1. Hid random bits in {_RATE:.0%} of the frames of real G.729 speech, with {_METHOD}.\n"
-            f"   {_AGENCIES} agencies share {len(training)} one-second clips; {len(test)} others are the test.\n"
+            f"   {_AGENCIES} agencies share {len(training)} clips of 1 s; {len(test)} more are the test.\n"
             "   One speaker reads them all, so the test is easier than real calls.\n"
         )
 
@@ -51,8 +51,9 @@ def demo(*, seed: int = 0) -> Iterator[str]:
         write_stream(embed(cover, method=_METHOD, rate=_RATE, key=_KEY, message=_MESSAGE), stego)
         results = scan([cover.rename(cover.with_stem("clean")), stego], model=outcomes[1].detectors[0])
         table = format_table([replace(result, file=Path(result.file).name) for result in results])
-        yield f"3. Hid a message in a call that no model has met, and scanned both copies with FedSpy's.\n\n{table}\n"
-        yield f"4. With the key, the message comes back: {extract(stego, method=_METHOD, rate=_RATE, key=_KEY).decode()}"
+        yield f"3. Hid a message in a new call, and scanned both copies with FedSpy's model.\n\n{table}\n"
+        message = extract(stego, method=_METHOD, rate=_RATE, key=_KEY)
+        yield f"4. With the key, the message comes back: {message.decode()}"
 
 
 def _write_calls(folder: Path) -> list[Path]:

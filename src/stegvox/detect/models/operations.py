@@ -16,14 +16,14 @@ _MAX_EXPONENT = 40  # so that a product of two exponentials stays finite
 
 
 def _has_kernel(tensor: Tensor) -> bool:
-    return tensor.is_cpu and not torch.jit.is_tracing()
+    return tensor.is_cpu and not torch.onnx.is_in_onnx_export()
 
 
 def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows].sum(-2)`: the sum of several learned vectors."""
     if _has_kernel(table):
-        summed: Tensor = _SumRows.apply(table, rows.flatten(0, -2).contiguous())
-        return summed.unflatten(0, rows.shape[:-1])
+        summed: Tensor = _SumRows.apply(table, rows.flatten(0, -2).contiguous())  # type: ignore[no-untyped-call]
+        return summed.reshape(*rows.shape[:-1], -1)
     return functional.embedding(rows, table).sum(dim=-2)
 
 
@@ -33,7 +33,7 @@ def additive_scores(queries: Tensor, keys: Tensor, weights: Tensor) -> Tensor:
         return torch.tanh(queries.unsqueeze(2) + keys.unsqueeze(1)) @ weights
     # tanh(q + k) = 1 - 2 / (1 + exp(2q) exp(2k)), which needs no exponential per pair.
     exponentials = [(2 * side.float()).clamp(-_MAX_EXPONENT, _MAX_EXPONENT).exp() for side in (queries, keys)]
-    scores: Tensor = weights.sum() - 2 * _ReciprocalSum.apply(*exponentials, weights)
+    scores: Tensor = weights.sum() - 2 * _ReciprocalSum.apply(*exponentials, weights)  # type: ignore[no-untyped-call]
     return scores
 
 

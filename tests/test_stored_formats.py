@@ -1,0 +1,35 @@
+"""Files that a release wrote, from synthetic music. They must open for ever: add to them, never remake them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stegvox
+from stegvox.detect.front_ends import find_front_end
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.mark.parametrize("method", ["cnv", "cnv-substitute", "pms", "pulse-lsb"])
+def test_stego_files_of_version_1_give_their_message(method):
+    assert stegvox.extract(STORED / f"{method}.g729", method=method, rate=0.8, key="stored") == b"version 1"
+
+
+def test_a_data_set_and_a_model_of_version_1_give_the_same_results():
+    clips, expected = stegvox.load_dataset(STORED / "dataset-1"), np.load(STORED / "expected.npz")
+    assert (len(clips), clips.is_stego.sum(), set(clips.sources)) == (16, 8, {"cnv.g729", "pms.g729"})
+    detector = stegvox.load_detector(STORED / "model-1.safetensors")
+    np.testing.assert_allclose(detector.log_odds(clips.inputs), expected["log_odds"], atol=1e-5)
+    assert next(stegvox.scan(STORED / "cnv.g729", model=detector)).score is not None
+    assert (
+        stegvox.train(clips, model="rnn-sm", epochs=1, start=STORED / "model-1.safetensors").model == "rnn-sm"
+    )
+
+
+def test_the_front_end_that_stored_models_name_is_unchanged():
+    inputs, expected = stegvox.load_dataset(STORED / "dataset-1").inputs[:2], np.load(STORED / "expected.npz")
+    for name, array in zip(
+        ["features", "spectral", "excitation"], find_front_end("geometry-1")(inputs), strict=True
+    ):
+        np.testing.assert_allclose(array, expected[name], atol=1e-3)
