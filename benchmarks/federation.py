@@ -104,13 +104,13 @@ def time_engine(_):
             detector = run(federation.coordinator, model="fcem", seconds=FRAMES / 100, rounds=20)
     wall, cpu = np.subtract(marks[-1], marks[0]) / (len(marks) - 1)
     size = sum(weight.size for weight in detector.weights.values())
-    alone = round_seconds(shares, Plan("fcem", FRAMES, rounds=5))[0]
-    print(f"engine: a round of 4 sites and {size} parameters takes {wall:.2f} s (mean of {len(marks) - 1})")
-    print(f"  its five processes use {cpu:.2f} s of CPU; the same round in `simulate` uses {alone:.2f} s")
+    alone_cpu, _, alone_wall = round_seconds(shares, Plan("fcem", FRAMES, rounds=20))
+    print(f"engine: a round of 4 sites and {size} parameters takes {wall:.2f} s, and {cpu:.2f} s of CPU")
+    print(f"  the same round in `simulate` takes {alone_wall:.2f} s, and {alone_cpu:.2f} s of CPU")
 
 
 def round_seconds(shares, plan):
-    """The CPU time of a simulated round after the first, and the masks' part of it."""
+    """A simulated round after the first: its CPU time, the masks' part of that, and its wall time."""
     marks, masking = [], [0.0]
     add_masks, judge = masks._add_masks, Coordinator._judge
 
@@ -122,7 +122,7 @@ def round_seconds(shares, plan):
 
     def marked(*arguments):
         judge(*arguments)
-        marks.append((time.process_time(), masking[0]))
+        marks.append((time.process_time(), masking[0], time.perf_counter()))
 
     with (
         mock.patch.object(masks, "_add_masks", timed_masks),
@@ -134,7 +134,7 @@ def round_seconds(shares, plan):
 
 def time_sites(_):
     for sites in (4, 32):
-        whole, masking = round_seconds([random_clips(140)] * sites, Plan("drcm", 100, rounds=4)) / sites
+        whole, masking, _ = round_seconds([random_clips(140)] * sites, Plan("drcm", 100, rounds=4)) / sites
         print(
             f"{sites} sites: {(whole - masking) * 1e3:.0f} ms a site and round, masks {masking * 1e3:.1f} ms"
         )

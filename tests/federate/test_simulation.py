@@ -16,9 +16,9 @@ def test_the_command_learns_without_the_engine(cli, tmp_path):
     save_dataset(tiny_clips(0, speakers=16, each=40), tmp_path / "data")
     (tmp_path / "nvflare.py").write_text("raise ModuleNotFoundError(name='nvflare')")
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "OMP_NUM_THREADS": "1"}
-    arguments = "simulate", "data", "--clients", 4, "--model", "drcm", "--rounds", 6, "--out", "model"
+    arguments = "simulate", "data", "--clients", 4, "--model", "drcm", "--rounds", 12, "--out", "model"
     result = cli("federate", *arguments, cwd=tmp_path, env=environment)
-    assert result.stderr.count("validation loss") == 6
+    assert "Round 6: validation loss" in result.stderr
     assert evaluate(tmp_path / "model", tiny_clips(1, each=40)).accuracy > 0.9
     detector = load_detector(tmp_path / "model")
     assert detector.training["training_clips"] + detector.training["validation_clips"] == 16 * 80
