@@ -28,9 +28,7 @@ if __name__ == "__main__":
                 for _ in range(20)
             ]
         ours, theirs = np.min(times, axis=0) * 1000 / count
-        print(
-            f"{count} clips at a time: codecnet {ours:.3f} ms a clip, DRCM {theirs:.3f} ms; ratio {theirs / ours:.1f}"
-        )
+        print(f"{count} at a time: codecnet {ours:.3f} ms a clip, DRCM {theirs:.3f}; {theirs / ours:.1f}x")
 
     with tempfile.TemporaryDirectory() as folder:
         path, speech = (
@@ -42,6 +40,4 @@ if __name__ == "__main__":
             sys.executable, "-c", f"import stegvox; list(stegvox.scan({str(path)!r}))"
         )
         peer = tshark_seconds(path, frames)
-    print(
-        f"5 hours in 300 calls: scan {seconds:.1f} s of CPU and {megabytes:.0f} MB, tshark {peer:.1f} s; ratio {peer / seconds:.1f}"
-    )
+    print(f"5 hours: scan {seconds:.1f} s, {megabytes:.0f} MB; tshark {peer:.1f} s; {peer / seconds:.1f}x")

@@ -41,5 +41,5 @@ if __name__ == "__main__":
             [[cpu_seconds(with_stegvox, samples), cpu_seconds(with_bcg729, pcm)] for _ in range(6)], axis=0
         )
         print(
-            f"{seconds} s: stegvox {seconds / ours:,.0f}x real time, libbcg729 {seconds / theirs:,.0f}x; ratio {theirs / ours:.1f}"
+            f"{seconds} s: {seconds / ours:,.0f}x real time, which is {theirs / ours:.1f}x libbcg729's speed"
         )

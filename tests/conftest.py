@@ -45,7 +45,7 @@ def cli():
     def run(*arguments, status=0, **options):
         command = [Path(sys.executable).with_name("stegvox"), *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, **options)
-        assert "Traceback" not in result.stderr, result.stderr
+        assert "Traceback" not in result.stderr and "internal error" not in result.stderr, result.stderr
         assert result.returncode == status, result.stderr
         return result
 

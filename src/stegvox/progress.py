@@ -10,6 +10,11 @@ log = logging.getLogger("stegvox")
 Item = TypeVar("Item")
 
 
+def printable(text: str) -> str:
+    """File names and SIP text can hold control characters, which a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Yield `items`, with a progress bar where someone is watching."""
     if not log.isEnabledFor(logging.INFO):

@@ -107,3 +107,9 @@ def test_no_split_divides_a_source_or_loses_a_clip(sizes, seed):
 def test_too_few_speakers_to_split_is_an_error():
     with pytest.raises(StegvoxError, match="3 speakers"):
         split_sites(pairs([5, 5, 5]), 4, seed=0)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_large_speaker_does_not_become_the_validation_set(seed):
+    training, validation = split_validation(pairs([400, 60, 100, 80, 90, 90]), seed=seed)
+    assert len(validation) <= 0.15 * (len(training) + len(validation))

@@ -1,36 +1,56 @@
 """The `stegvox` command: gathers the command groups and turns errors into one line and an exit status."""
 
-import importlib
 import logging
-import pkgutil
+import os
 import signal
 import sys
+from typing import Annotated, NoReturn
 
 import typer
 
-from stegvox import cli
+from stegvox.cli import data, demo, detect, embed, federate, hide, scan, streams, study
 from stegvox.errors import NothingFoundError, StegvoxError
-from stegvox.progress import log
+from stegvox.progress import log, printable
 
 _EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "matplotlib", "pystoi", "scipy"], "train")
 _EXTRAS["nvflare"] = "federate"
 
 app = typer.Typer(
-    help="Hidden data in speech: make it, find it, and learn to find it together.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
 )
-for _module in pkgutil.iter_modules(cli.__path__):
-    if _module.name != "main" and hasattr(
-        _group := importlib.import_module(f"stegvox.cli.{_module.name}"), "app"
-    ):
-        app.add_typer(_group.app)
+for _group in (demo, scan, embed, streams, data, detect, federate, hide, study):
+    app.add_typer(_group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(metadata.version("stegvox"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Hidden data in speech: make it, find it, and learn to find it together."""
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
 
 
 def main() -> None:
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, removing partial files
@@ -42,13 +62,19 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ModuleNotFoundError as error:
-        extra = _EXTRAS.get((error.name or "").partition(".")[0])
-        if extra is None:
+    except MemoryError:
+        _fail("out of memory; use less data at a time")
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and (
+            extra := _EXTRAS.get(str(error.name).partition(".")[0])
+        ):
+            _fail(f"this needs {error.name}; in the stegvox source folder, run: pip install '.[{extra}]'")
+        if os.environ.get("STEGVOX_DEBUG"):
             raise
-        _fail(f"this needs {error.name}; in the stegvox source folder, run: pip install '.[{extra}]'")
+        # Python's own exit status would be 1, which scripts read as "flagged" or "nothing found".
+        _fail(f"internal error: {type(error).__name__}: {error}; set STEGVOX_DEBUG=1 to see where")
 
 
-def _fail(message: str, status: int = 2) -> None:
-    print(f"stegvox: {message}", file=sys.stderr)
+def _fail(message: str, status: int = 2) -> NoReturn:
+    print(f"stegvox: {printable(message)}", file=sys.stderr)
     sys.exit(status)

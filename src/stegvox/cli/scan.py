@@ -10,6 +10,7 @@ import typer
 from stegvox.cli.options import Force, parse_share
 from stegvox.errors import StegvoxError
 from stegvox.files import check_output
+from stegvox.progress import printable
 
 app = typer.Typer()
 
@@ -36,7 +37,7 @@ def scan(
     """
     from stegvox.scan.result import STEGO
     from stegvox.scan.scanner import scan
-    from stegvox.scan.table import format_table, printable
+    from stegvox.scan.table import format_table
 
     if report is not None:
         check_output(report, force=force)

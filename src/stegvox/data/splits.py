@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stegvox.data.clips import Clips, number_names
 from stegvox.errors import StegvoxError
 
 VALIDATION_SHARE = 0.1
+_DEALS, _TOLERATED_EXCESS = 50, 1.5  # with few and uneven sources, one deal can be far off
 
 
 def split(clips: Clips, shares: Sequence[float], *, seed: int) -> list[Clips]:
@@ -23,12 +25,25 @@ def split(clips: Clips, shares: Sequence[float], *, seed: int) -> list[Clips]:
             f"{len(shares)} parts that share none; add recordings or, where a folder holds several speakers, "
             "make it with --speaker-per-file"
         )
-    held, part_of = np.zeros((len(shares), 2)), np.empty(len(names), int)
-    for source in np.random.default_rng(seed).permutation(len(names)):
+    random, deals = np.random.default_rng(seed), []
+    for _ in range(_DEALS):
+        deals.append(_deal(counts, np.array(shares) / sum(shares), random))
+        if deals[-1][0] <= _TOLERATED_EXCESS:
+            break
+    _, part_of = min(deals, key=lambda deal: deal[0])
+    return [clips[part_of[sources] == part] for part in range(len(shares))]
+
+
+def _deal(
+    counts: NDArray[np.intp], shares: NDArray[np.float64], random: np.random.Generator
+) -> tuple[float, NDArray[np.intp]]:
+    """Give each source to the emptiest part. Returns the worst ratio of size to share, and each one's part."""
+    held, part_of = np.zeros((len(shares), 2)), np.empty(len(counts), np.intp)
+    for source in random.permutation(len(counts)):
         fullness = held[:, counts[source] > 0].min(axis=1) / shares
         part_of[source] = fullness.argmin()
         held[part_of[source]] += counts[source]
-    return [clips[part_of[sources] == part] for part in range(len(shares))]
+    return (float((held.sum(axis=1) / shares).max() / counts.sum()) if held.all() else np.inf), part_of
 
 
 def split_validation(clips: Clips, *, seed: int) -> tuple[Clips, Clips]:

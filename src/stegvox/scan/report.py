@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import jinja2
 
 from stegvox.files import PathLike, write_bytes
+from stegvox.progress import printable
 from stegvox.scan import table
 from stegvox.scan.result import ScanResult, most_suspicious_first
 
@@ -19,9 +20,7 @@ def write_report(
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(
-        clock=table.clock, printable=table.printable, details=table.details, bars=_bars
-    )
+    environment.filters.update(clock=table.clock, printable=printable, details=table.details, bars=_bars)
     ranked = most_suspicious_first(list(results))
     page = environment.get_template("report.html").render(
         results=ranked, summary=table.summary(ranked), errors=errors, width=_WIDTH, height=_HEIGHT

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from stegvox.progress import printable
 from stegvox.scan.result import BY_CONCERN, ScanResult, most_suspicious_first
 
 _HEADINGS = ("VERDICT", "SCORE", "METHOD", "RATE", "LENGTH", "FILE", "STREAM", "DETAILS")
@@ -22,11 +23,6 @@ def summary(results: list[ScanResult]) -> str:
     counts = Counter(result.verdict for result in results)
     parts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in BY_CONCERN if counts[verdict])
     return f"{len(results)} stream{'s' * (len(results) != 1)}{': ' * bool(parts)}{parts}"
-
-
-def printable(text: str) -> str:
-    """File names and SIP text can hold control characters, which a terminal would obey."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def clock(seconds: float) -> str:

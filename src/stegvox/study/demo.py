@@ -1,6 +1,5 @@
 """The whole FedSpy story in miniature, on bundled speech."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,10 +14,10 @@ from stegvox.scan.table import format_table
 from stegvox.streams.writer import write_stream
 from stegvox.study.comparison import compare, format_outcomes
 
-_METHOD, _RATE, _MODEL, _AGENCIES = "cnv-substitute", 0.2, os.environ.get("M", "codecnet"), 4
-_EPOCHS = int(os.environ.get("E", 10))
+_METHOD, _RATE, _MODEL, _AGENCIES = "cnv-substitute", 0.2, "codecnet", 4
+_EPOCHS = 8
 _CALL_SECONDS = 20
-_MESSAGE, _KEY = b"Meet at the north gate at nine.", "demo"
+_MESSAGE, _MESSAGE_RATE, _KEY = b"Meet at the north gate at nine, and bring the second key.", 0.4, "demo"
 
 
 def demo(*, seed: int = 0) -> Iterator[str]:
@@ -48,11 +47,11 @@ def demo(*, seed: int = 0) -> Iterator[str]:
         )
 
         stego = Path(scratch, "stego.g729")
-        write_stream(embed(cover, method=_METHOD, rate=_RATE, key=_KEY, message=_MESSAGE), stego)
+        write_stream(embed(cover, method=_METHOD, rate=_MESSAGE_RATE, key=_KEY, message=_MESSAGE), stego)
         results = scan([cover.rename(cover.with_stem("clean")), stego], model=outcomes[1].detectors[0])
         table = format_table([replace(result, file=Path(result.file).name) for result in results])
-        yield f"3. Hid a message in a new call, and scanned both copies with FedSpy's model.\n\n{table}\n"
-        message = extract(stego, method=_METHOD, rate=_RATE, key=_KEY)
+        yield f"3. Hid a message in {_MESSAGE_RATE:.0%} of a new call, and scanned it with FedSpy's model.\n\n{table}\n"
+        message = extract(stego, method=_METHOD, rate=_MESSAGE_RATE, key=_KEY)
         yield f"4. With the key, the message comes back: {message.decode()}"
 
 
