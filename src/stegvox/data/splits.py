@@ -37,7 +37,7 @@ def split(clips: Clips, shares: Sequence[float], *, seed: int) -> list[Clips]:
 def _deal(
     counts: NDArray[np.intp], shares: NDArray[np.float64], random: np.random.Generator
 ) -> tuple[float, NDArray[np.intp]]:
-    """Give each source to the emptiest part. Returns the worst ratio of size to share, and each one's part."""
+    """Give each source to the emptiest part. Returns the worst ratio of size to share, and the parts."""
     held, part_of = np.zeros((len(shares), 2)), np.empty(len(counts), np.intp)
     for source in random.permutation(len(counts)):
         fullness = held[:, counts[source] > 0].min(axis=1) / shares

@@ -38,7 +38,7 @@ _NEAREST = np.concatenate(
 _ORIGINS = _NEAREST.argsort(kind="stable")
 _FIRST_ORIGIN = np.searchsorted(_NEAREST[_ORIGINS], np.arange(len(_CODEWORDS) + 1))
 _TAPS = np.concatenate([LSF_RESIDUAL_WEIGHT[:, None], LSF_PREDICTOR], axis=1)  # (L0, frames back, 10)
-_MEAN_LSF = LSF_STAGE1.mean(axis=0)
+_MEAN_LSF, _TRACK_SCALE = LSF_STAGE1.mean(axis=0), 7
 _QUANTISATION_NOISE = 0.002  # squared, summed over a frame's ten frequencies
 
 _LAG_STEPS = 18  # in thirds of a sample, each way; larger jumps look alike
@@ -62,6 +62,12 @@ def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
     scratch = np.empty((3, shape[1] + 16, ORDER), np.float32)
     _describe(np.require(clips, requirements=["C", "W"]), features, spectral, excitation, scratch)
     return features, spectral, excitation
+
+
+def rebuilt_lsf(clips: Fields) -> Floats:
+    """(clips, frames, 10): the frequencies that a decoder gets."""
+    lsf: Floats = describe_frames(clips)[0][..., _TRACK : _TRACK + ORDER] / _TRACK_SCALE + _MEAN_LSF
+    return lsf
 
 
 @kernel
@@ -112,7 +118,7 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
         lsf, residual = load(track[frame], 0, ORDER), load(residuals[frame], 0, ORDER)
         rise = lsf - load(track[max(frame - 1, 0)], 0, ORDER)
         fall = lsf - load(track[min(frame + 1, len(run) - 1)], 0, ORDER)
-        store(out, _TRACK, (lsf - load(_MEAN_LSF, 0, ORDER)) * 7)
+        store(out, _TRACK, (lsf - load(_MEAN_LSF, 0, ORDER)) * _TRACK_SCALE)
         store(out, _TRACK + ORDER, _softened(rise * 30))
         store(out, _TRACK + 2 * ORDER, _softened(fall * 30))
         store(out, _TRACK + 3 * ORDER, _softened((rise + fall) * 25))

@@ -5,16 +5,17 @@ from stegvox.embed.embedder import Bits
 from stegvox.embed.keys import Key
 from stegvox.embed.partition import PartitionReader, colours
 from stegvox.g729.frames import Mask, Stream
-from stegvox.g729.restriction import Allowed
+from stegvox.g729.restriction import Allowed, Restriction
 
 
 class Cnv(PartitionReader):
     encodes = True
 
     def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
-        return cover.encode(
-            {
-                name: Allowed.by_class(colours(name, key), bits[:, column], carrying)
-                for column, name in enumerate(self.fields)
-            }
-        )
+        return cover.encode(self.restriction(carrying, bits, key))
+
+    def restriction(self, carrying: Mask, bits: Bits, key: Key) -> Restriction:
+        return {
+            name: Allowed.by_class(colours(name, key), bits[:, column], carrying)
+            for column, name in enumerate(self.fields)
+        }

@@ -50,7 +50,7 @@ def demo(*, seed: int = 0) -> Iterator[str]:
         write_stream(embed(cover, method=_METHOD, rate=_MESSAGE_RATE, key=_KEY, message=_MESSAGE), stego)
         results = scan([cover.rename(cover.with_stem("clean")), stego], model=outcomes[1].detectors[0])
         table = format_table([replace(result, file=Path(result.file).name) for result in results])
-        yield f"3. Hid a message in {_MESSAGE_RATE:.0%} of a new call, and scanned it with FedSpy's model.\n\n{table}\n"
+        yield f"3. Hid a message in {_MESSAGE_RATE:.0%} of a new call; FedSpy's model says:\n\n{table}\n"
         message = extract(stego, method=_METHOD, rate=_MESSAGE_RATE, key=_KEY)
         yield f"4. With the key, the message comes back: {message.decode()}"
 

@@ -9,8 +9,8 @@ from stegvox.detect import geometry
 from stegvox.detect.front_ends import GEOMETRY
 from stegvox.detect.models.network import Batch, Network, clip_loss
 from stegvox.detect.models.operations import sum_rows
-from stegvox.embed.partition import FORESTS
-from stegvox.g729.frames import FIELD_NAMES, L1, Fields, Mask
+from stegvox.detect.models.self_supervision import requantise, swap_codewords
+from stegvox.g729.frames import FIELD_NAMES
 
 _SPECTRAL_WIDTH, _EXCITATION_WIDTH = 64, 32
 _SPECTRAL_REACHES, _EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)
@@ -18,6 +18,7 @@ _FRAME_LOSS_WEIGHT = 50.0  # a clip's loss has far noisier gradients than the me
 # Scales that let every layer learn at a similar pace, from a start at even odds.
 _TABLE_SCALE, _EVIDENCE_SCALE, _OFFSET_SCALE = 3.0, 20.0, 0.1
 _INITIAL_LOG_ODDS = -2.0
+_TASKS = {"cnv": requantise, "cnv-substitute": swap_codewords}
 
 
 class _Block(nn.Module):
@@ -96,27 +97,22 @@ class CodecNet(Network):
     def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
         """The clips' loss and a far denser one on which frames carry.
 
-        Without frame labels, the second comes from a task that needs none: some codewords of the covers are
-        swapped for their nearest neighbours, and the network must say which.
+        Without frame labels, the second is taken on altered copies of the covers.
         """
         evidence, log_odds = self._read_frames(*self.prepare(batch.inputs))
         loss = clip_loss(evidence, batch.classes)
         if batch.carrying is not None:
             frame_classes = batch.classes[:, None] * batch.carrying
         elif (batch.classes == 0).any():
-            swapped, where = _swap_codewords(batch.inputs[batch.classes == 0], random)
-            log_odds = self._read_frames(*self.prepare(swapped))[1]
-            frame_classes = (1 + self.methods.index("cnv-substitute")) * where
+            method = self._task(batch, random)
+            altered, where = _TASKS[method](batch.inputs[batch.classes == 0], random)
+            log_odds = self._read_frames(*self.prepare(altered))[1]
+            frame_classes = (1 + self.methods.index(method)) * where
         else:
             return loss
         return loss + _FRAME_LOSS_WEIGHT * clip_loss(log_odds.transpose(1, 2).unsqueeze(1), frame_classes)
 
-
-def _swap_codewords(clips: Fields, random: np.random.Generator) -> tuple[Fields, Mask]:
-    chosen = random.random(clips.shape[:2]) < random.uniform(0, 0.5, (len(clips), 1))
-    swaps = (chosen & (clips[..., L1] >= 0))[..., None] & (random.random((*chosen.shape, len(FORESTS))) < 0.5)
-    swapped = clips.copy()
-    for column, forest in enumerate(FORESTS.values()):
-        indices = swapped[..., L1 + column]
-        np.copyto(indices, forest.nearest[indices], where=swaps[..., column])
-    return swapped, np.asarray(swaps.any(axis=2))
+    def _task(self, batch: Batch, random: np.random.Generator) -> str:
+        """A method of this batch that can be imitated. With none, swaps still teach the geometry."""
+        named = [method for method in _TASKS if 1 + self.methods.index(method) in batch.classes]
+        return named[random.integers(len(named))] if named else "cnv-substitute"
