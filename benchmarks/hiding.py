@@ -1,6 +1,7 @@
 """How many times faster than real time `hide` and `reveal` run on one core, and their peak memory.
 
-Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding [--long]`. Times are CPU times. `hide` includes its check.
+Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding [--long]`.
+Times are CPU times, and `hide` includes its check.
 """
 
 import os

@@ -63,13 +63,14 @@ def main() -> None:
             )
 
     print(
-        "| Files | Count | Flagged by the network alone | Flagged by `scan` | Method named rightly |\n|---|---|---|---|---|"
+        "| Files | Count | Flagged by the network alone | Flagged by `scan` | Named rightly |\n"
+        + "|---" * 5
+        + "|"
     )
     for row, outcomes in sorted(rows.items()):
         alone, flagged, named = np.mean(outcomes, axis=0)
-        print(
-            f"| {row} | {len(outcomes)} | {alone:.1%} | {flagged:.1%} | {'' if 'Clean' in row else f'{named:.1%}'} |"
-        )
+        naming = "" if "Clean" in row else f"{named:.1%}"
+        print(f"| {row} | {len(outcomes)} | {alone:.1%} | {flagged:.1%} | {naming} |")
 
 
 if __name__ == "__main__":

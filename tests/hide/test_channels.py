@@ -76,3 +76,12 @@ def test_cropping_off_the_whole_secret_finds_nothing(voices, wav, tmp_path):
     hide(wav("cover", voices[0]), wav("secret", voices[1][:32_000]), tmp_path / "sent.wav", model="robust")
     with pytest.raises(NothingFoundError, match="cut off"):
         reveal(wav("end", soundfile.read(tmp_path / "sent.wav", start=48_000)[0]), tmp_path / "back.wav")
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_raised_gain_that_clips_is_mended(voices, wav, tmp_path, channels):
+    cover = np.column_stack([voices[0] * 0.5 / np.quantile(np.abs(voices[0]), 0.998)] * channels)
+    secret = wav("secret", voices[1])
+    hide(wav("cover", cover.clip(-1, 1)), secret, tmp_path / "sent.wav", model="robust")
+    reveal(wav("loud", (2 * soundfile.read(tmp_path / "sent.wav")[0]).clip(-1, 1)), tmp_path / "back.wav")
+    assert stoi(secret, tmp_path / "back.wav") >= 0.93

@@ -23,6 +23,7 @@ def test_exit_statuses(cli, pair, tmp_path):
     assert "nothing found" in cli("reveal", pair[0], out, status=1).stderr
     assert "only lossless" in cli("hide", *pair, tmp_path / "out.mp3", status=2).stderr
     assert "not readable as audio" in cli("reveal", __file__, out, status=2).stderr
+    assert "is a pipe" in cli("reveal", "/dev/stdin", out, status=2, input="").stderr
     assert "carrier SNR 28." in cli("hide", *pair, out, "--model", "Robust").stdout
     assert "--force" in cli("hide", *pair, out, status=2).stderr
 

@@ -24,14 +24,14 @@ def detector():
 
 @pytest.fixture(scope="module")
 def clips(test_data):
-    speech = sorted((test_data / "speech/en/test").iterdir())[:8]
+    speech = sorted((test_data / "speech/en/test").iterdir())[:12]
     return build_pcm_dataset(speech, methods=METHODS, pairs=100, noise=test_data / "noise")
 
 
 def test_a_data_set_pairs_each_cover_with_its_carrier(clips):
     covers, carriers = clips[~clips.is_stego], clips[clips.is_stego]
     assert covers.inputs.shape == carriers.inputs.shape == (100, 16_000)
-    assert set(clips.methods) == {COVER, *METHODS} and len(set(clips.sources)) == 8
+    assert set(clips.methods) == {COVER, *METHODS} and len(set(clips.sources)) == 12
     assert (covers.sources == carriers.sources).all()
     change = np.square(carriers.inputs - covers.inputs.astype(float)).mean(1)
     assert change.all() and np.median(change / covers.inputs.var(1)) < 0.01

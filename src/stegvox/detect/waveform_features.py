@@ -1,5 +1,7 @@
 """What the `waveform` detector sees of 16-bit samples: the noise floor, its tails, and the low bits."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -19,7 +21,7 @@ _BITS = np.arange(1 << _PLANES)[:, None] >> np.arange(_PLANES) & 1
 _BIT_TABLE = (2 * np.hstack([_BITS, _BITS[:, 1:] ^ _BITS[:, :-1]]) - 1).astype(np.float32)
 
 FRAME_FEATURES = len(_EDGES) - 1 + 3
-CLIP_FEATURES = 2 * _BIT_TABLE.shape[1] + 1
+CLIP_FEATURES = 4 * _BIT_TABLE.shape[1] + 1
 
 
 def describe_clips(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
@@ -35,11 +37,11 @@ def describe_clips(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
     shapes = [_log_kurtosis(centred), _log_kurtosis(np.diff(centred)), (windows == 0).mean(axis=2)]
     frames = np.concatenate([bands / 4 + 1.5, np.stack(shapes, axis=2)], axis=2, dtype=np.float32)
 
-    # Low bits of sound are fair coins. Another recording in their place biases them, and flips them seldom.
-    biases = [_histograms(values) @ _BIT_TABLE for values in (clips, clips[:, 1:] ^ clips[:, :-1])]
-    whole = np.hstack(
-        [*(np.arcsinh(20 * bias) / 2 for bias in biases), np.log(power) / 4 - 3], dtype=np.float32
-    )
+    # Low bits of sound are fair coins, above all where it is loud. A message biases them or their flips.
+    loud, flips = np.square(samples) > power, clips ^ np.roll(clips, 1, axis=1)
+    scores = [np.arcsinh(_bit_scores(values) / 3) for values in (clips, flips)]
+    scores += [np.arcsinh(_bit_scores(map(np.compress, loud, values)) / 3) for values in (clips, flips)]
+    whole = np.hstack([*scores[:2], *map(np.abs, scores[2:]), np.log(power) / 2 - 6], dtype=np.float32) / 2
     return frames, whole
 
 
@@ -51,6 +53,8 @@ def _log_kurtosis(windows: Floats) -> Floats:
     return kurtosis.clip(max=3)
 
 
-def _histograms(values: NDArray[np.int16]) -> Floats:
-    counts = [np.bincount(row & len(_BITS) - 1, minlength=len(_BITS)) for row in values]
-    return np.divide(counts, values.shape[1], dtype=np.float32)
+def _bit_scores(rows: Iterable[NDArray[np.int16]]) -> Floats:
+    """How many standard errors each bit, and each pair of neighbouring bits, is from fair."""
+    counts = np.array([np.bincount(row & len(_BITS) - 1, minlength=len(_BITS)) for row in rows], np.float32)
+    scores: Floats = counts @ _BIT_TABLE / np.sqrt(counts.sum(axis=1, keepdims=True) + 1)
+    return scores

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stegvox.audio import Samples
+from stegvox.audio import Samples, open_audio
 from stegvox.files import PathLike
 from stegvox.hide import band_lattice
 from stegvox.hide.band_lattice import HEADER_CELLS, NARROW, NUMBER_BITS, PERIOD, RATE, WIDE, Band
+from stegvox.hide.declip import declipped_blocks
 from stegvox.hide.header import Header
 from stegvox.hide.modulo import Reception, wrap
-from stegvox.hide.recordings import Tape, mono_blocks, read_opening
+from stegvox.hide.recordings import Tape, mix_down, read_opening, resampled
 from stegvox.hide.transforms import FRAME, mdct
 
 _SEARCH_SECONDS, _CHUNK_FRAMES = 30, 512
@@ -63,7 +64,9 @@ class BandMark:
         lock = replace(self.lock, start=self.lock.start + early * FRAME, frame=self.lock.frame + early)
         count = band_lattice.whole_frames(samples - round(lock.start))
         first, stop = (frame * lock.band.symbols for frame in (lock.frame, lock.frame + count))
-        return Reception(first, stop, self._rows(Tape(mono_blocks(path, RATE)), lock, count))
+        with open_audio(path) as audio:
+            carrier = Tape(resampled(map(mix_down, declipped_blocks(path)), audio.samplerate, RATE))
+        return Reception(first, stop, self._rows(carrier, lock, count))
 
     def _rows(self, carrier: Tape, lock: _Lock, count: int) -> Iterator[Samples]:
         band, chunks = lock.band, -(-count // _CHUNK_FRAMES)

@@ -24,6 +24,9 @@ from stegvox.hide.recordings import audio_files, survey
 from stegvox.hide.sender import write_carrier
 
 METHODS = (*DESIGNS, "lsb")
+_TEXT = np.frombuffer(
+    b"Letters drawn from a plain English sentence, such as this one, stand in for text.", np.uint8
+)
 _STRETCH_SECONDS = 5  # a hider sets its level by a whole cover, so clips are cut from longer ones
 _LEAST_LEVEL = 30  # in 16-bit steps; `hide` would refuse a much quieter cover
 
@@ -122,11 +125,7 @@ def _carrier(
     cover: NDArray[np.int16], rate: int, secret: Samples, method: str, random: np.random.Generator
 ) -> NDArray[np.int16]:
     if method == "lsb":
-        bits = bits_for(cover)
-        # Random bits, as of an encrypted message, show only as hiss. Speech shows in as few as two bits.
-        if random.random() < 0.25:
-            return replace_low_bits(cover, random.integers(1 << bits, size=len(cover)), bits)
-        return hide_lsb(cover, np.resize(secret, len(cover)), int(random.integers(2, bits + 1)))
+        return _lsb_carrier(cover, secret, random)
     with tempfile.TemporaryDirectory() as folder:
         cover_file, secret_file, carrier_file = (
             Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
@@ -136,3 +135,20 @@ def _carrier(
         write_carrier(survey(cover_file), survey(secret_file), carrier_file, load_hider(method))
         carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
         return carrier
+
+
+def _lsb_carrier(cover: NDArray[np.int16], secret: Samples, random: np.random.Generator) -> NDArray[np.int16]:
+    """Speech a sample at a time, a file's bytes, or random bits as of an encrypted message."""
+    most, kind = bits_for(cover), random.choice(["speech", "pcm", "text", "random"], p=[0.45, 0.15, 0.2, 0.2])
+    if kind == "speech":
+        return hide_lsb(cover, np.resize(secret, len(cover)), int(random.integers(2, most + 1)))
+    if kind == "random":  # these show only as hiss, so a few of them cannot be told from dither
+        return replace_low_bits(cover, random.integers(1 << most, size=len(cover)), most)
+    content = (
+        to_pcm16(secret * random.uniform(0.05, 1)).view(np.uint8)
+        if kind == "pcm"
+        else random.choice(_TEXT, 4000)
+    )
+    bits = int(random.choice([1, 1, 2, 3, 4]))
+    stream = np.unpackbits(content, bitorder="big" if random.random() < 0.7 else "little")
+    return replace_low_bits(cover, np.resize(stream, (len(cover), bits)) @ (1 << np.arange(bits))[::-1], bits)

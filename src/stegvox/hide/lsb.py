@@ -25,7 +25,7 @@ def replace_low_bits(cover: NDArray[np.int16], payload: NDArray[np.integer], bit
 
 
 def hide_lsb(cover: NDArray[np.int16], secret: Samples, bits: int) -> NDArray[np.int16]:
-    """Put a sample of `secret`, which lies within -1 and 1, in the low `bits` of each cover sample."""
+    """Put a sample of `secret`, within -1 and 1, in the low `bits` (2 or more) of each cover sample."""
     middle = 1 << bits - 1
     return replace_low_bits(cover, np.rint(secret * (middle - 1)).astype(np.int16) + middle, bits)
 

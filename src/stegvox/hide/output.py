@@ -80,7 +80,8 @@ def add_change(cover: Samples, change: Samples, peak: float, lattice_step: float
     moves = np.where(fits, wanted, _turned_back(wanted, lattice_step) if lattice_step else 0)
     shares = room(moves)
     carrier[rows] = samples + moves * shares / (shares.mean(1, keepdims=True) + 1e-20)
-    return carrier
+    # Without a lattice to keep, the cover's own full-scale samples come down too: see `declip`.
+    return carrier if lattice_step else carrier.clip(-ceiling, ceiling)
 
 
 def _turned_back(moves: Samples, lattice_step: float) -> Samples:

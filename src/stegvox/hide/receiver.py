@@ -10,7 +10,7 @@ from stegvox.hide import band_lattice, band_sync, coding, sample_lattice
 from stegvox.hide.header import NewerCarrierError
 from stegvox.hide.model import Hider, load_hider, shipped_hider
 from stegvox.hide.output import file_format, write_audio
-from stegvox.hide.recordings import Tape, mono_blocks, resampled
+from stegvox.hide.recordings import Tape, mono_blocks, refuse_pipe, resampled, true_length
 from stegvox.hide.transforms import FRAME, mdct
 
 Mark = sample_lattice.SampleMark | band_sync.BandMark
@@ -64,6 +64,7 @@ def reveal(
 
 def find_mark(carrier: PathLike) -> Mark | None:
     """The header of a carrier, and what is needed to read on."""
+    refuse_pipe(carrier)
     try:
         return sample_lattice.find(carrier) or band_sync.find(carrier)
     except NewerCarrierError as error:
@@ -73,7 +74,7 @@ def find_mark(carrier: PathLike) -> Mark | None:
 def recover(carrier: PathLike, mark: Mark, hider: Hider) -> Recovery:
     """The secret at its own rate. Silence stands for what was cut off the carrier."""
     with open_audio(carrier) as audio:
-        carrier_rate, length = audio.samplerate, audio.frames
+        carrier_rate, length = audio.samplerate, true_length(carrier)
     header = mark.header
     rate = hider.secret_rate(header.rate, carrier_rate)
     total, banded = header.samples_at(rate), isinstance(mark, band_sync.BandMark)

@@ -32,7 +32,13 @@ class Recording:
         return self.samples / self.rate
 
 
+def refuse_pipe(path: PathLike) -> None:
+    if Path(path).is_fifo():
+        raise StegvoxError(f"{path}: is a pipe, but it must be read more than once; save it to a file first")
+
+
 def survey(path: PathLike) -> Recording:
+    refuse_pipe(path)
     with open_audio(path) as audio:
         rate, channels, subtype = audio.samplerate, audio.channels, audio.subtype
     samples, peak, energy = 0, 0.0, 0.0
@@ -47,6 +53,12 @@ def survey(path: PathLike) -> Recording:
     if not samples:
         raise StegvoxError(f"{path}: holds no samples")
     return Recording(path, rate, channels, subtype, samples, peak, (energy / samples / channels) ** 0.5)
+
+
+def true_length(path: PathLike) -> int:
+    """In samples. A compressed file that was streamed or cut short says otherwise, so it is counted."""
+    with open_audio(path) as audio:
+        return int(audio.frames) if audio.format in ("WAV", "WAVEX", "RF64") else survey(path).samples
 
 
 class Tape:

@@ -14,7 +14,7 @@ from stegvox.hide.header import NewerCarrierError
 from stegvox.hide.lsb import to_pcm16
 from stegvox.hide.model import shipped_hider
 from stegvox.hide.receiver import find_mark
-from stegvox.hide.recordings import Tape, spans
+from stegvox.hide.recordings import Tape, spans, true_length
 from stegvox.scan.result import INCONCLUSIVE, STEGO, ScanResult
 from stegvox.scan.tracks import judged
 from stegvox.scan.verdict import DEFAULT_FALSE_ALARM_RATE, Segment, score_of
@@ -59,13 +59,11 @@ def judge_pcm(
 ) -> ScanResult:
     """The detector's verdict alone, on the most suspicious channel."""
     with open_audio(path) as audio:
-        result = ScanResult(
-            str(path), None, "pcm", audio.frames, 0, audio.frames / audio.samplerate, INCONCLUSIVE
-        )
-        needed = detector.shape.clip_length / audio.samplerate
-    channels = [steps for steps in examine_pcm(path, detector) if len(steps)]
+        rate, samples = audio.samplerate, true_length(path)
+    result = ScanResult(str(path), None, "pcm", samples, 0, samples / rate, INCONCLUSIVE)
+    channels = [steps for steps in _examine(path, samples, detector) if len(steps)]
     if not channels:
-        return replace(result, reason=f"less than {needed:.2g} s of sound")
+        return replace(result, reason=f"less than {detector.shape.clip_length / rate:.2g} s of sound")
     detector = replace(detector, calibration=_held_to_short_windows(detector.require_calibration()))
     # The channels share the false-alarm rate.
     results = [judged(result, steps, detector, false_alarm_rate / len(channels)) for steps in channels]
@@ -78,14 +76,15 @@ def _held_to_short_windows(calibration: Calibration) -> Calibration:
     """A data set's covers get another noise every few clips, which averages out. A file's noise does not."""
     kept = calibration.seconds <= _STEADY_CLIPS
     tables = {name: getattr(calibration, name)[kept] for name in ("seconds", "median", "shoulder", "tail")}
-    return replace(calibration, **tables)
+    # Log-odds pass t with a chance near exp(-t): a lighter tail only means that no cover came close.
+    return replace(calibration, **tables | {"tail": np.maximum(tables["tail"], 1)})
 
 
-def examine_pcm(path: PathLike, detector: Detector) -> list[Steps]:
+def _examine(path: PathLike, samples: int, detector: Detector) -> list[Steps]:
     """A step for each clip of each channel, at the file's own rate, since resampling would erase low bits."""
     length = detector.shape.clip_length
     with open_audio(path) as audio:
-        rate, channels, count = audio.samplerate, audio.channels, audio.frames // length
+        rate, channels, count = audio.samplerate, audio.channels, samples // length
     tape = Tape(read_blocks(path), row=(channels,))
     evidence = np.zeros((channels, count, detector.shape.channels), np.float32)
     sounding = np.zeros((channels, count), bool)
