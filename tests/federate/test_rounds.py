@@ -85,13 +85,15 @@ def test_the_papers_precision_truncates_each_weighted_model_to_thousandths(tmp_p
     assert table.run.weights == pytest.approx(expected, abs=1e-6)
 
 
-def test_momentum_adds_a_share_of_the_last_step(tmp_path):
+def test_momentum_is_phased_in_from_the_third_round(tmp_path):
     paths = {}
-    for momentum in (0, 0.5):
-        table = Table(tmp_path / str(momentum), replace(PLAN, momentum=momentum))
-        paths[momentum] = [table.step().weights for _ in range(3)] + [table.run.weights]
-    start, first, _, second = paths[0]
-    assert paths[0.5][-1] == pytest.approx(second + 0.5 * (first - start), abs=1e-6)
+    for momentum in (0, 0.6):
+        table = Table(tmp_path / str(momentum), replace(PLAN, rounds=3, momentum=momentum))
+        paths[momentum] = [table.step().weights for _ in range(5)] + [table.run.weights]
+    *_, second, third = paths[0]
+    assert np.array_equal(paths[0.6][-2], second)
+    assert paths[0.6][-1] == pytest.approx(third + 0.2 * (third - second), abs=1e-6)
+    assert np.abs(third - second).max() > 1e-4
 
 
 def test_nothing_that_the_coordinator_receives_or_writes_holds_an_update_or_a_count(tmp_path):

@@ -163,3 +163,11 @@ def test_scanning_and_embedding_never_import_torch(calls):
         subprocess.check_output([sys.executable, "-c", program, calls / "call-00.g729"], text=True)
         == "False\n"
     )
+
+
+def test_a_model_that_never_met_loss_gives_no_verdict_on_scraps(prompts, detector):
+    kinds = np.where(np.arange(3000) % 5 == 4, Kind.LOST, Kind.SPEECH).astype(np.uint8)
+    scraps = Track("call", frames=Stream(prompts.fields[:3000], kinds, np.arange(3000)))
+    assert scan_track(scraps, detector).verdict == "clean"
+    result = scan_track(scraps, replace(detector, training={"how": "central"}))
+    assert (result.verdict, result.score is None) == ("inconclusive", False)

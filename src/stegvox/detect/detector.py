@@ -74,6 +74,14 @@ class Detector:
     def _front_end(self) -> FrontEnd:
         return find_front_end(self.shape.front_end)
 
+    @property
+    def shortest_run(self) -> int:
+        """The fewest frames between two gaps that it can judge."""
+        if not self.shape.per_frame:
+            return self.shape.clip_length
+        # Only pretraining meets packet loss. To other models, scraps of a few frames look like hidden data.
+        return 1 if self.training.get("how") == "pretrain" else 2 * self.shape.context_frames
+
     def evidence(self, inputs: NDArray[np.int16]) -> Evidence:
         """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
         batch = max(_BATCH_VALUES // math.prod(inputs.shape[1:]), 1)

@@ -12,6 +12,7 @@ from stegvox.g729.frames import FIELD_BITS, FRAMES_PER_SECOND, Fields, Mask, Str
 
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000
+_GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
 
 
@@ -37,15 +38,20 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
     """Run `detector` along `stream`. Frames on either side of a gap are never neighbours.
 
     Frames that repeat earlier ones exactly, as in digital silence or a looped prompt, are no new evidence and
-    are left out. So is whatever is too short for a network of fixed length. With `strictly` off both are
+    are left out. So are stretches between gaps that are too short for the network. With `strictly` off both are
     kept, which gives a score but no ground for a verdict.
     """
     fields = np.where(stream.is_speech[:, None], stream.fields, np.int16(MISSING))
     counted = stream.is_speech & ~_repeats(fields) if strictly else stream.is_speech
     length = detector.shape.clip_length
     if detector.shape.per_frame:
+        if strictly:
+            counted &= _run_lengths(stream.is_speech) >= detector.shortest_run
         rows = _grouped(np.flatnonzero(counted), _STEP_FRAMES)
-        evidence = _frame_evidence(detector, fields)[rows].mean(axis=1)
+        widths = np.where(stream.is_speech, 1, _GAP_FRAMES)
+        evidence = _frame_evidence(detector, fields.repeat(widths, axis=0))[(widths.cumsum() - 1)[rows]].mean(
+            axis=1
+        )
     else:
         if strictly:
             rows = _whole_clips(stream.is_speech, length)
@@ -62,6 +68,12 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
 def _grouped(values: NDArray[Any], size: int) -> NDArray[Any]:
     count = len(values) // size
     return values[: count * size].reshape(count, size, *values.shape[1:])
+
+
+def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:
+    """For each speech row, the length of the stretch without a gap that it lies in."""
+    runs = np.cumsum(~is_speech)
+    return np.bincount(runs, is_speech).astype(np.intp)[runs]
 
 
 def _whole_clips(is_speech: Mask, length: int) -> NDArray[np.intp]:

@@ -31,6 +31,7 @@ CHECKPOINT = Format("federation checkpoint", 1)
 DONE = "done"
 
 _ARRAYS = ("weights", "velocity", "best", "tally")
+_MOMENTUM_ROUNDS = (2, 5)  # over which it rises from nothing to the plan's
 
 
 @dataclass(eq=False)
@@ -136,10 +137,15 @@ class Coordinator:
         return to_detector(self.run.plan, self.run.weights, self._facts(), self.run.tally)
 
     def _move(self, mean_change: NDArray[np.float64]) -> None:
-        """Line 5 of Algorithm 1, with momentum (Hsu et al., 2019)."""
+        """Line 5 of Algorithm 1, with Nesterov momentum.
+
+        A round of plain averaging moves only as far as one site's epoch. The momentum is phased in, because the
+        first rounds' steps are large and it would overshoot them.
+        """
         run = self.run
-        run.velocity = (run.plan.momentum * run.velocity + mean_change).astype(np.float32)
-        run.weights = run.weights + run.velocity
+        momentum = run.plan.momentum * np.interp(run.round, _MOMENTUM_ROUNDS, (0, 1))
+        run.velocity = (momentum * (run.velocity + mean_change)).astype(np.float32)
+        run.weights = run.weights + mean_change.astype(np.float32) + run.velocity
 
     def _judge(self, summed: Validation) -> None:
         run, loss, accuracy = self.run, summed.loss / summed.clips, summed.correct / summed.clips

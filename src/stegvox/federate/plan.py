@@ -6,7 +6,7 @@ from stegvox.detect.schedule import DEFAULT_EPOCHS
 from stegvox.errors import StegvoxError
 
 DEFAULT_ROUNDS = DEFAULT_EPOCHS
-DEFAULT_MOMENTUM = 0.0
+DEFAULT_MOMENTUM = 0.7
 DEFAULT_WAIT_S = 600.0  # for a party that has gone away
 PRECISIONS = ("full", "paper")
 

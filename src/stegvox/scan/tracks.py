@@ -40,10 +40,8 @@ def scan_track(
         return judged(result, steps, detector, false_alarm_rate)
 
     reason = "nearly all frames repeat earlier ones, as in digital silence"
-    if not detector.shape.per_frame:
-        reason = (
-            f"no {detector.shape.clip_length} frames in a row without a gap or a repeat, as this model needs"
-        )
+    if detector.shortest_run > 1:
+        reason = f"under a second lies in runs of {detector.shortest_run} frames with no gap or repeat"
     surprise = judge(examine(detector, stream, strictly=False), calibration).surprise
     return replace(result, verdict=INCONCLUSIVE, reason=reason, score=score_of(surprise), surprise=surprise)
 
