@@ -94,7 +94,7 @@ def _softened(values: Vector) -> Vector:
 
 
 @step
-def _rebuild_track(run: Fields, residuals: Floats, track: Floats) -> None:
+def rebuild_track(run: Fields, residuals: Floats, track: Floats) -> None:
     """The frequencies that a decoder gets. The run's first residual stands in for those before it."""
     for frame in range(len(run)):
         residual = (
@@ -112,7 +112,7 @@ def _rebuild_track(run: Fields, residuals: Floats, track: Floats) -> None:
 @step
 def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Floats) -> None:
     residuals, track, work = scratch[0], scratch[1], scratch[2]
-    _rebuild_track(run, residuals, track)
+    rebuild_track(run, residuals, track)
     for frame in range(len(run)):
         out, switch, l1 = features[frame], run[frame, L0], run[frame, L1]
         lsf, residual = load(track[frame], 0, ORDER), load(residuals[frame], 0, ORDER)

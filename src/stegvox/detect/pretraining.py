@@ -89,7 +89,9 @@ def pretrain(
         "covers": covers,
         "speakers": len(trained.speech),
     }
-    detector = _calibrated(export_detector(learner.network, "codecnet", how), held_out, covers, seed)
+    detector = export_detector(learner.network, "codecnet", how)
+    # Roughly first, since examining a stream needs to know what clean speech scores.
+    detector = _calibrated(detector.calibrated(detector.tally(validation)), held_out, covers, seed)
     detector.save(out, force=force)
     checkpoint.unlink(missing_ok=True)
     return detector

@@ -13,6 +13,7 @@ from stegvox.g729.frames import FIELD_BITS, FRAMES_PER_SECOND, Fields, Mask, Str
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000
 _GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
+_EXCITATION_METHODS = ("pms", "pulse-lsb")
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
 
 
@@ -38,8 +39,8 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
     """Run `detector` along `stream`. Frames on either side of a gap are never neighbours.
 
     Frames that repeat earlier ones exactly, as in digital silence or a looped prompt, are no new evidence and
-    are left out. So are stretches between gaps that are too short for the network. With `strictly` off both are
-    kept, which gives a score but no ground for a verdict.
+    are left out. So are stretches between gaps that are too short for the network. With
+    `strictly` off both are kept, which gives a score but no ground for a verdict.
     """
     fields = np.where(stream.is_speech[:, None], stream.fields, np.int16(MISSING))
     counted = stream.is_speech & ~_repeats(fields) if strictly else stream.is_speech
@@ -49,9 +50,9 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
             counted &= _run_lengths(stream.is_speech) >= detector.shortest_run
         rows = _grouped(np.flatnonzero(counted), _STEP_FRAMES)
         widths = np.where(stream.is_speech, 1, _GAP_FRAMES)
-        evidence = _frame_evidence(detector, fields.repeat(widths, axis=0))[(widths.cumsum() - 1)[rows]].mean(
-            axis=1
-        )
+        by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
+        _discount_tones(by_frame, fields, detector)
+        evidence = by_frame[rows].mean(axis=1)
     else:
         if strictly:
             rows = _whole_clips(stream.is_speech, length)
@@ -68,6 +69,15 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
 def _grouped(values: NDArray[Any], size: int) -> NDArray[Any]:
     count = len(values) // size
     return values[: count * size].reshape(count, size, *values.shape[1:])
+
+
+def _discount_tones(evidence: Evidence, fields: Fields, detector: Detector) -> None:
+    """In steady tones, give the excitation's channels the evidence of clean speech."""
+    channels = [place for place, method in enumerate(detector.shape.methods) if method in _EXCITATION_METHODS]
+    if channels and detector.calibration is not None:
+        from stegvox.detect.tones import steady_tones  # here, so that the published models need no Numba
+
+        evidence[np.ix_(steady_tones(fields), channels)] = detector.calibration.median[-1, channels]
 
 
 def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:

@@ -10,6 +10,8 @@ from stegvox.scan.verdict import DEFAULT_FALSE_ALARM_RATE, judge, score_of, time
 from stegvox.streams.track import Track
 
 _TIMELINE_POINTS = 120
+_LEAST_SECONDS = 0.75  # what remains of a second, since a few frames repeat and a part step is dropped
+_NOTED_SHARE = 0.25
 
 
 def scan_track(
@@ -36,12 +38,16 @@ def scan_track(
     if frames < FRAMES_PER_SECOND:
         return replace(result, verdict=INCONCLUSIVE, reason="less than a second of speech frames")
     calibration, steps = detector.require_calibration(), examine(detector, stream)
-    if len(steps) * steps.seconds >= 0.75:  # a few frames repeat by chance, and a part step is dropped
+    examined = len(steps) * steps.seconds
+    why = "exact repeats, as in digital silence or a loop"
+    if detector.shortest_run > 1:
+        why += f", or runs shorter than {detector.shortest_run} frames"
+    if examined >= _LEAST_SECONDS:
+        if (left_out := frames / FRAMES_PER_SECOND - examined) > max(1, _NOTED_SHARE * examined):
+            result = replace(result, notes=(*result.notes, f"{left_out:.0f} s gave no evidence: {why}"))
         return judged(result, steps, detector, false_alarm_rate)
 
-    reason = "nearly all frames repeat earlier ones, as in digital silence"
-    if detector.shortest_run > 1:
-        reason = f"under a second lies in runs of {detector.shortest_run} frames with no gap or repeat"
+    reason = f"all but a moment of it is {why}"
     surprise = judge(examine(detector, stream, strictly=False), calibration).surprise
     return replace(result, verdict=INCONCLUSIVE, reason=reason, score=score_of(surprise), surprise=surprise)
 
