@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from stegvox.errors import NothingFoundError
+from stegvox.errors import NothingFoundError, StegvoxError
 from stegvox.hide.channels import CHANNELS, FFMPEG_CHANNELS
 from stegvox.hide.receiver import reveal
 from stegvox.hide.sender import hide
@@ -85,3 +85,28 @@ def test_a_raised_gain_that_clips_is_mended(voices, wav, tmp_path, channels):
     hide(wav("cover", cover.clip(-1, 1)), secret, tmp_path / "sent.wav", model="robust")
     reveal(wav("loud", (2 * soundfile.read(tmp_path / "sent.wav")[0]).clip(-1, 1)), tmp_path / "back.wav")
     assert stoi(secret, tmp_path / "back.wav") >= 0.93
+
+
+@pytest.mark.parametrize("channel", ["gain -6 dB", "gain +6 dB", "resampled", "MP3 128k"])
+def test_an_edited_clear_carrier_is_refused_though_its_header_survives(
+    voices, wav, program, tmp_path, channel
+):
+    program("ffmpeg")
+    sent, received = tmp_path / "sent.wav", tmp_path / "received.wav"
+    hide(wav("cover", np.pad(voices[1], (2_000, 0))), wav("secret", voices[0]), sent)
+    CHANNELS[channel](sent, received, np.random.default_rng(0))
+    with pytest.raises(StegvoxError, match=r"edited or compressed|nothing found"):
+        reveal(received, tmp_path / "back.wav")
+    assert not (tmp_path / "back.wav").exists()
+
+
+def test_a_bleep_in_a_clear_carrier_costs_only_its_surroundings(pair, wav, tmp_path):
+    hide(*pair, tmp_path / "sent.wav")
+    samples = soundfile.read(tmp_path / "sent.wav", dtype="int16")[0]
+    samples[30_000:33_000] = 1234
+    assert reveal(wav("bleeped", samples), tmp_path / "back.wav").lost_seconds == pytest.approx(
+        0.39, abs=0.01
+    )
+    back, secret = (soundfile.read(path)[0] for path in (tmp_path / "back.wav", pair[1]))
+    assert not back[30_000:33_000].any()
+    assert np.std((back - secret)[36_000:]) < 0.04 * np.std(secret[36_000:])

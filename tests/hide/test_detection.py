@@ -68,8 +68,14 @@ def test_codec_methods_are_refused(test_data):
 
 
 @pytest.mark.parametrize("model", DESIGNS)
-def test_a_carrier_is_found_with_and_without_its_header(pair, detector, tmp_path, model):
-    hide(*pair, tmp_path / "carrier.wav", model=model)
+def test_a_carrier_is_found_with_and_without_its_header(voices, wav, detector, tmp_path, model):
+    # A cover with quiet pauses. In a noisier one, only the header would give `clear` away.
+    hide(
+        wav("cover", voices[1][:64_000]),
+        wav("secret", voices[0][:64_000]),
+        tmp_path / "carrier.wav",
+        model=model,
+    )
     alone, result = (scan(tmp_path / "carrier.wav", detector) for scan in (judge_pcm, scan_pcm))
     assert (alone.verdict, alone.method) == (result.verdict, result.method) == ("stego", model)
     assert "4.0 s" in result.notes[0]

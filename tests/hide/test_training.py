@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-import stegvox.hide.model
 from stegvox.archive import Format
 from stegvox.errors import StegvoxError
+from stegvox.hide import model as model_files
 from stegvox.hide.model import DESIGNS, load_hider
 from stegvox.hide.receiver import reveal
 from stegvox.hide.sender import hide
@@ -86,12 +86,7 @@ def test_too_little_speech_is_refused(voices, wav, tmp_path):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_shipped_models_are_small_and_come_from_the_default_run(design):
     assert (
-        Path(stegvox.hide.model.__file__)
-        .with_name("weights")
-        .joinpath(f"{design}.safetensors")
-        .stat()
-        .st_size
-        < 5e6
+        Path(model_files.__file__).with_name("weights").joinpath(f"{design}.safetensors").stat().st_size < 5e6
     )
     assert load_hider(design).card.training["steps"] == run.untrained(design).default_steps
 
@@ -100,7 +95,7 @@ def test_bad_model_files_are_refused(tmp_path, monkeypatch):
     clear = load_hider("clear")
     shutil.copy(__file__, tmp_path / "text")
     with monkeypatch.context() as patch:
-        patch.setattr(stegvox.hide.model, "FORMAT", Format("hiding model", 2))
+        patch.setattr(model_files, "FORMAT", Format("hiding model", 2))
         clear.save(tmp_path / "newer")
     clear.save(tmp_path / "damaged")
     content = bytearray((tmp_path / "damaged").read_bytes())

@@ -54,7 +54,7 @@ def reveal(
     if as_json:
         print(json.dumps(dataclasses.asdict(revealed)))
         return
-    lost = f"; {revealed.lost_seconds:.2f} s were cut off the carrier" if revealed.lost_seconds else ""
+    lost = f"; {revealed.lost_seconds:.2f} s were lost from the carrier" if revealed.lost_seconds else ""
     print(f"{out}: revealed {revealed.seconds:.2f} s, hidden with {revealed.model}{lost}")
 
 

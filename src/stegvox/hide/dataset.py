@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 from numpy.typing import NDArray
 
 from stegvox.audio import NotAudioError, Samples, read_mono
@@ -131,7 +132,8 @@ def _carrier(
             Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
         )
         soundfile.write(cover_file, cover, rate)
-        soundfile.write(secret_file, to_pcm16(secret), RATE)
+        # At the cover's rate: `clear` would leave part of a cover untouched by a secret with fewer samples.
+        soundfile.write(secret_file, to_pcm16(soxr.resample(secret, RATE, rate)[: len(cover)]), rate)
         write_carrier(survey(cover_file), survey(secret_file), carrier_file, load_hider(method))
         carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
         return carrier

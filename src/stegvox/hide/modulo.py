@@ -24,3 +24,4 @@ class Reception:
     first: int
     stop: int
     rows: Iterator[Samples]
+    damaged: int = 0  # how many of them are known to be lost

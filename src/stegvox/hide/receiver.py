@@ -22,7 +22,7 @@ _MAX_GAP_SECONDS = 60  # of silence put in place of a lost start or end
 class Revealed:
     model: str
     seconds: float
-    lost_seconds: float  # cut off the carrier's ends
+    lost_seconds: float  # cut off the carrier's ends, or overwritten in a lossless one
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,16 @@ def recover(carrier: PathLike, mark: Mark, hider: Hider) -> Recovery:
     if header.kept > hider.bins or banded != (hider.card.design == "robust"):
         raise StegvoxError(f"{carrier}: the header does not fit the model that it names; the file is damaged")
     if isinstance(mark, sample_lattice.SampleMark) and hider.card.design == "paper":
-        first, stop = 0, min(total, length)
+        first, stop, damaged = 0, min(total, length), 0
         blocks = coding.paper_secret(mono_blocks(carrier), paper_level(mark.stride), stop, header, hider)
     else:
-        reception = mark.receive(carrier, length * band_lattice.RATE // carrier_rate if banded else length)
-        span = range(
-            -(-reception.first // header.kept), min(reception.stop // header.kept, mdct().frame_count(total))
-        )
+        frames = mdct().frame_count(total)
+        if isinstance(mark, band_sync.BandMark):
+            reception = mark.receive(carrier, length * band_lattice.RATE // carrier_rate)
+        else:
+            reception = mark.receive(carrier, length, frames * header.kept)
+        span = range(-(-reception.first // header.kept), min(reception.stop // header.kept, frames))
+        damaged = reception.damaged * FRAME // header.kept
         first, stop = span.start * FRAME, min((span.stop - 1) * FRAME, total)
         blocks = coding.from_symbols(reception, span, header, hider)
     if stop <= first:
@@ -97,7 +100,7 @@ def recover(carrier: PathLike, mark: Mark, hider: Hider) -> Recovery:
     begin, end = max(first - gap, 0), min(stop + gap, total)
     samples = header.samples if end - begin == total else (end - begin) * header.rate // rate
     placed = resampled(Tape(blocks).blocks(begin - first, end - first), rate, header.rate)
-    return Recovery(Tape(placed).blocks(0, samples), samples, (total - stop + first) / rate)
+    return Recovery(Tape(placed).blocks(0, samples), samples, (total - stop + first + damaged) / rate)
 
 
 def paper_level(stride: float) -> float:

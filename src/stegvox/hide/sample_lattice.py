@@ -6,22 +6,30 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stegvox.audio import Samples
+from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 from stegvox.hide.header import BITS as HEADER_BITS
 from stegvox.hide.header import Header
 from stegvox.hide.modulo import Reception, wrap
-from stegvox.hide.recordings import Tape, mono_blocks
+from stegvox.hide.recordings import Tape, mono_blocks, spans
 from stegvox.hide.transforms import pattern
 
 CARRIER_SNR_DB = 32.3
 BITS = HEADER_BITS + 8  # the header, then the low byte of the stride's place on the grid
 BLOCK = 1 << 16  # the dither's period
+# A header can outlive an edit that ruins the rest, so each run of samples ends in a zero to check.
+_RUN, _MOST_FAILED, _CHANGED_NOISE = 2048, 0.12, 10
 _ROUNDING = 2.0**-16  # the most that a 16-bit file moves a sample
 
 # A stride comes from this grid, so that a receiver can find it by trying each on the header.
 _STRIDES = (2 ** np.arange(-22, 14, 1 / 64)).astype(np.float32)
+
+
+class DamagedCarrierError(StegvoxError):
+    """A carrier's header is whole, but its symbols are not."""
 
 
 @cache
@@ -48,16 +56,32 @@ def header_change(opening: Samples, header: Header, stride: float) -> Samples:
     return stride * wrap(bits + _dither()[:BITS] - opening[:BITS] / stride)
 
 
+def slots(samples: int) -> int:
+    """How many symbols lie in the first `samples` samples. Negative within the header."""
+    return samples - samples // _RUN - BITS
+
+
 def changes(cover: Tape, header: Header, symbols: Tape, count: int, stride: float) -> Iterator[Samples]:
     """What to add to the cover so that it holds `header` and then `count` symbols."""
-    for start in range(0, BITS + count, BLOCK):
-        stop = min(start + BLOCK, BITS + count)
+    for start, stop in spans(_samples_for(count), BLOCK):
         samples = cover.read(start, stop)
-        targets = _reach(stride) * symbols.read(start - BITS, stop - BITS) + _dither()[: stop - start]
-        change = stride * wrap(targets - samples / stride)
+        sent = np.insert(
+            symbols.read(slots(start), slots(stop)),
+            _checks(stop - start) - np.arange((stop - start) // _RUN),
+            0,
+        )
+        change = stride * wrap(_reach(stride) * sent + _dither()[: stop - start] - samples / stride)
         if start == 0:
             change[:BITS] = header_change(samples, header, stride)
         yield change
+
+
+def _samples_for(count: int) -> int:
+    return BITS + count + (BITS + count) // (_RUN - 1)
+
+
+def _checks(samples: int) -> NDArray[np.intp]:
+    return np.arange(_RUN - 1, samples, _RUN)
 
 
 @dataclass(frozen=True)
@@ -66,16 +90,34 @@ class SampleMark:
     stride: float
     noise: float
 
-    def receive(self, path: PathLike, samples: int) -> Reception:
-        return Reception(0, samples - BITS, self._rows(path, samples))
+    def receive(self, path: PathLike, samples: int, count: int) -> Reception:
+        """The first `count` symbols of a file of `samples` samples. Runs that were changed count as noise."""
+        samples = min(samples, _samples_for(count))
+        errors = np.concatenate(
+            [np.abs(block[_checks(len(block))]) for block in self._remainders(path, samples)]
+        )
+        # Room for float32's precision and for a dithered conversion to 16 bits, which seldom needs half.
+        allowed = 0.01 + 4 * _ROUNDING / self.stride
+        failed = errors > allowed
+        if np.sum(errors > allowed / 2) > _MOST_FAILED * len(errors):
+            raise DamagedCarrierError(
+                f"{path}: holds a recording, but was edited or compressed since; reveal the original file, "
+                "or hide again with --model robust"
+            )
+        changed = np.append(failed, False) | np.append(False, failed)  # the runs on both sides
+        return Reception(0, slots(samples), self._rows(path, samples, changed), int(changed.sum()) * _RUN)
 
-    def _rows(self, path: PathLike, samples: int) -> Iterator[Samples]:
+    def _remainders(self, path: PathLike, samples: int) -> Iterator[Samples]:
         carrier = Tape(mono_blocks(path))
-        for start in range(0, samples, BLOCK):
-            block = carrier.read(start, min(start + BLOCK, samples))
-            rows = np.full((len(block), 2), self.noise, np.float32)
-            rows[:, 0] = wrap(block / self.stride - _dither()[: len(block)])
-            yield rows[0 if start else BITS :] / np.float32(_reach(self.stride))
+        for start, stop in spans(samples, BLOCK):
+            yield wrap(carrier.read(start, stop) / self.stride - _dither()[: stop - start])
+
+    def _rows(self, path: PathLike, samples: int, changed: NDArray[np.bool_]) -> Iterator[Samples]:
+        for number, block in enumerate(self._remainders(path, samples)):
+            runs = changed[number * BLOCK // _RUN :][: BLOCK // _RUN]
+            noise = np.where(runs, np.float32(_CHANGED_NOISE), np.float32(self.noise)).repeat(_RUN)
+            rows = np.column_stack([np.delete(c[: len(block)], _checks(len(block))) for c in (block, noise)])
+            yield rows[0 if number else BITS :] / np.float32(_reach(self.stride))
 
 
 def find(path: PathLike) -> SampleMark | None:

@@ -87,7 +87,7 @@ _Embedding = tuple[Header, Iterator[Samples], float | None]
 
 
 def _clear(cover: Recording, secret: Recording, hider: Hider, rounding: float) -> _Embedding:
-    header, symbols, count = _code(cover, secret, hider, slots=cover.samples - sample_lattice.BITS)
+    header, symbols, count = _code(cover, secret, hider, slots=sample_lattice.slots(cover.samples))
     stride = sample_lattice.stride_for(cover.level, rounding)
     return (
         header,

@@ -17,7 +17,7 @@ from stegvox.hide.receiver import find_mark
 from stegvox.hide.recordings import Tape, spans, true_length
 from stegvox.scan.result import INCONCLUSIVE, STEGO, ScanResult
 from stegvox.scan.tracks import judged
-from stegvox.scan.verdict import DEFAULT_FALSE_ALARM_RATE, Segment, score_of
+from stegvox.scan.verdict import DEFAULT_FALSE_ALARM_RATE, score_of
 
 _BATCH_SAMPLES, _STEADY_CLIPS = 1 << 20, 4
 _HEADER_SURPRISE = 30 * math.log(2)  # a few tries at a CRC of 32 bits
@@ -38,17 +38,14 @@ def scan_pcm(
             f"holds the header of a hidden recording of {seconds:.1f} s",
         )
     except NewerCarrierError:
-        method, note, seconds = None, "holds the header of a newer stegvox's hider", result.seconds
+        method, note = None, "holds the header of a newer stegvox's hider"
     surprise = max(result.surprise, _HEADER_SURPRISE)
-    score = score_of(surprise)
-    segments = (Segment(0.0, min(seconds, result.seconds), score),)
     return replace(
         result,
         verdict=STEGO,
-        score=score,
+        score=score_of(surprise),
         surprise=surprise,
         method=method,
-        segments=segments,
         reason=None,
         notes=(note,),
     )

@@ -13,6 +13,7 @@ from stegvox.hide.lsb import bits_for, hide_lsb, reveal_lsb, to_pcm16
 from stegvox.hide.model import Hider, load_hider
 from stegvox.hide.receiver import find_mark, recover
 from stegvox.hide.recordings import survey
+from stegvox.hide.sample_lattice import DamagedCarrierError
 from stegvox.hide.sender import write_carrier
 from stegvox.hide.train.run import export, untrained
 from stegvox.hide.transforms import FRAME, mdct
@@ -41,7 +42,7 @@ def with_model(hider: Hider) -> Method:
                 return None
             try:
                 revealed = np.concatenate(list(recover(path, mark, hider).blocks))
-            except NothingFoundError:
+            except (NothingFoundError, DamagedCarrierError):
                 return None
             return _aligned(revealed, path, carrier) if told else revealed
 
@@ -51,7 +52,7 @@ def with_model(hider: Hider) -> Method:
 
 
 def lsb(cover: Path, secret: Path, carrier: Path) -> Receiver:
-    """As many bits as `clear`'s SNR allows. The receiver is told their number and the secret's peak."""
+    """As many bits as hold any data at 32 dB. The receiver is told their number and the secret's peak."""
     covering, hidden = to_pcm16(read(cover)), read(secret)
     peak = np.abs(hidden).max()
     bits = bits_for(covering)
