@@ -41,8 +41,8 @@ def describe_clips(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
     loud, flips = np.square(samples) > power, clips ^ np.roll(clips, 1, axis=1)
     scores = [np.arcsinh(_bit_scores(values) / 3) for values in (clips, flips)]
     scores += [np.arcsinh(_bit_scores(map(np.compress, loud, values)) / 3) for values in (clips, flips)]
-    whole = np.hstack([*scores[:2], *map(np.abs, scores[2:]), np.log(power) / 2 - 6], dtype=np.float32) / 2
-    return frames, whole
+    whole = np.hstack([*scores[:2], *map(np.abs, scores[2:]), np.log(power) / 2 - 6]) / 2
+    return frames, whole.astype(np.float32)
 
 
 def _log_kurtosis(windows: Floats) -> Floats:

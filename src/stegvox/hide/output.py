@@ -74,7 +74,8 @@ def add_change(cover: Samples, change: Samples, peak: float, lattice_step: float
     samples, wanted = cover[rows], change[rows, None]
 
     def room(move: Samples) -> Samples:
-        return np.maximum(ceiling - np.sign(move) * samples, 0).astype(np.float32)
+        left: Samples = np.maximum(ceiling - np.sign(move) * samples, 0)
+        return left
 
     fits = room(wanted).mean(1, keepdims=True) >= np.abs(wanted)
     moves = np.where(fits, wanted, _turned_back(wanted, lattice_step) if lattice_step else 0)
