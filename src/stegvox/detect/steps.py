@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import Detector, Evidence
-from stegvox.g729.frames import FIELD_BITS, FRAMES_PER_SECOND, Fields, Mask, Stream
+from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fields, Mask, Stream
 
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000
 _GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
-_EXCITATION_METHODS = ("pms", "pulse-lsb")
+_EXCITATION_METHODS, _TONE_WEIGHT = ("pms", "pulse-lsb"), 0.25
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
 
 
@@ -72,12 +72,19 @@ def _grouped(values: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 def _discount_tones(evidence: Evidence, fields: Fields, detector: Detector) -> None:
-    """In steady tones, give the excitation's channels the evidence of clean speech."""
-    channels = [place for place, method in enumerate(detector.shape.methods) if method in _EXCITATION_METHODS]
-    if channels and detector.calibration is not None:
-        from stegvox.detect.tones import steady_tones  # here, so that the published models need no Numba
+    """Pull the evidence of steady tones towards that of clean speech.
 
-        evidence[np.ix_(steady_tones(fields), channels)] = detector.calibration.median[-1, channels]
+    Their frames are one observation many times over, and their pitch can mimic an embedder's outright.
+    """
+    if detector.calibration is None or detector.shape.fields != FIELD_NAMES:
+        return
+    from stegvox.detect.tones import steady_tones  # here, so that the published models need no Numba
+
+    weights = [
+        0 if method in _EXCITATION_METHODS else _TONE_WEIGHT for method in (*detector.shape.methods, None)
+    ]
+    tonal, clean = steady_tones(fields), detector.calibration.median[-1]
+    evidence[tonal] = clean + (evidence[tonal] - clean) * weights
 
 
 def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:

@@ -114,7 +114,7 @@ def _locate(
     for _ in range(2):  # the second pass starts from a better level than one window's
         inside = evidence[slice(*around)]
         # Capped, so that a faint stretch is not lost beside a strong one.
-        shift = min(inside.mean() - clean, 6 * math.sqrt(variance))
+        shift = min(inside.mean() - clean, 3 * math.sqrt(variance))
         noise = max(variance, min(inside.var(), shift**2))
         found = _best_spans(shift * (evidence - clean - shift / 2) / noise)
         overlaps = [min(span[1], stop) - max(span[0], start) for span in found]
