@@ -70,7 +70,7 @@ def test_missing_fields_are_named(cli, tmp_path):
     text = tmp_path / "three.g729a"
     text.write_text("1 2 3\n")
     assert (
-        "needs P1, but the file holds only L1,L2,L3"
+        "needs P1, but it holds only L1,L2,L3"
         in cli("codewords", text, "--fields", "P1", status=2).stderr
     )
     assert "no field is named 'L9'" in cli("codewords", text, "--fields", "L9", status=2).stderr

@@ -12,8 +12,8 @@ import pytest
 import stegvox
 from stegvox.data import signals
 from stegvox.detect.detector import shipped_path
+from stegvox.detect.monotony import monotonous_frames
 from stegvox.detect.steps import examine
-from stegvox.detect.tones import steady_tones
 from stegvox.errors import StegvoxError
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import Kind, Stream
@@ -92,7 +92,8 @@ def test_too_little_speech_is_inconclusive(prompts, verdict_on):
 def test_evidence_does_not_depend_on_where_a_long_stream_is_cut(prompts, detector):
     fields = prompts.fields[:3500]
     whole = detector.evidence(fields[None])[0].reshape(-1, 25, 5).mean(axis=1)
-    np.testing.assert_allclose(examine(detector, Stream.of_speech(fields)).evidence, whole, atol=1e-3)
+    undiscounted = replace(detector, calibration=None)
+    np.testing.assert_allclose(examine(undiscounted, Stream.of_speech(fields)).evidence, whole, atol=1e-3)
 
 
 def test_what_lies_across_a_gap_changes_nothing(prompts, detector):
@@ -179,4 +180,14 @@ def test_tones_of_any_pitch_are_not_flagged_and_speech_is_no_tone(prompts, verdi
     random = np.random.default_rng(7)
     streams = [encode_samples((0.1 * signals.tones(40_000, random)).astype(np.float32)) for _ in range(40)]
     assert "stego" not in {verdict_on(stream).verdict for stream in streams}
-    assert steady_tones(prompts.fields).mean() < 0.03
+    audible = stegvox.decode(prompts).reshape(-1, 80).std(axis=1) > 30
+    assert (
+        monotonous_frames(prompts.fields)[audible].mean() < 0.06
+    )  # a silent window can take in a word's edge
+
+
+def test_real_equipments_silence_is_clean_and_still_shows_heavy_embedding(test_data, verdict_on):
+    paths = sorted(test_data.glob("streams/innovaphone/*_silence.g729"))
+    assert [result.verdict for result in stegvox.scan(paths)] == ["clean"] * 5
+    stego = stegvox.embed(paths[1], method="cnv-substitute", rate=0.5, key="k", seed=0)
+    assert verdict_on(stego).verdict == "stego"

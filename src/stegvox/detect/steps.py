@@ -13,7 +13,7 @@ from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fiel
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000
 _GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
-_EXCITATION_METHODS, _TONE_WEIGHT = ("pms", "pulse-lsb"), 0.25
+_EXCITATION_METHODS, _MONOTONY_WEIGHT = ("pms", "pulse-lsb"), 0.25
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
 
 
@@ -51,7 +51,7 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
         rows = _grouped(np.flatnonzero(counted), _STEP_FRAMES)
         widths = np.where(stream.is_speech, 1, _GAP_FRAMES)
         by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
-        _discount_tones(by_frame, fields, detector)
+        _discount_monotony(by_frame, fields, detector)
         evidence = by_frame[rows].mean(axis=1)
     else:
         if strictly:
@@ -71,20 +71,20 @@ def _grouped(values: NDArray[Any], size: int) -> NDArray[Any]:
     return values[: count * size].reshape(count, size, *values.shape[1:])
 
 
-def _discount_tones(evidence: Evidence, fields: Fields, detector: Detector) -> None:
-    """Pull the evidence of steady tones towards that of clean speech.
+def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -> None:
+    """Pull the evidence of steady tones and near silence towards that of clean speech.
 
     Their frames are one observation many times over, and their pitch can mimic an embedder's outright.
     """
     if detector.calibration is None or detector.shape.fields != FIELD_NAMES:
         return
-    from stegvox.detect.tones import steady_tones  # here, so that the published models need no Numba
+    from stegvox.detect.monotony import monotonous_frames  # here, so that the published models need no Numba
 
     weights = [
-        0 if method in _EXCITATION_METHODS else _TONE_WEIGHT for method in (*detector.shape.methods, None)
+        0 if method in _EXCITATION_METHODS else _MONOTONY_WEIGHT for method in (*detector.shape.methods, None)
     ]
-    tonal, clean = steady_tones(fields), detector.calibration.median[-1]
-    evidence[tonal] = clean + (evidence[tonal] - clean) * weights
+    monotonous, clean = monotonous_frames(fields), detector.calibration.median[-1]
+    evidence[monotonous] = clean + (evidence[monotonous] - clean) * weights
 
 
 def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:

@@ -115,7 +115,7 @@ def _locate(
         inside = evidence[slice(*around)]
         # Capped, so that a faint stretch is not lost beside a strong one.
         shift = min(inside.mean() - clean, 3 * math.sqrt(variance))
-        noise = max(variance, min(inside.var(), shift**2))
+        noise = max(variance, min(inside.var(), shift**2 / 3))
         found = _best_spans(shift * (evidence - clean - shift / 2) / noise)
         overlaps = [min(span[1], stop) - max(span[0], start) for span in found]
         if max(overlaps, default=0) <= 0:

@@ -1,0 +1,47 @@
+"""Finding steady tones and near silence, in which an encoder's own habits can look like hidden data."""
+
+import numpy as np
+
+from stegvox.detect.geometry import rebuild_track
+from stegvox.g729.frames import GA1, GA2, Fields, Mask
+from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
+from stegvox.g729.simd import Floats, load, total, zeros
+from stegvox.g729.tables import GAIN_PREDICTOR, ORDER
+from stegvox.jit import kernel
+
+_WINDOW_FRAMES, _HOP_FRAMES = 20, 4
+_MAX_LSF_SPREAD = 0.04  # radians; speech hardly ever holds this still for a window
+_MIN_PITCH_GAIN = 0.55  # steady noise stays below it
+_SILENCE_DECIBELS = (
+    0.0  # of the excitation, over one step of 16-bit audio; there, rounding shapes the spectrum
+)
+_LEVEL_PER_CORRECTION = 1 + float(GAIN_PREDICTOR.sum())  # in the steady state of equation 69
+_BLOCK_FRAMES = 4000
+
+
+def monotonous_frames(fields: Fields) -> Mask:
+    """Which frames lie in a fifth of a second that is a steady tone, or only the last bits of the input."""
+    monotonous = np.zeros(len(fields), bool)
+    scratch = np.empty((2, _BLOCK_FRAMES + _WINDOW_FRAMES, ORDER), np.float32)
+    for start in range(0, len(fields), _BLOCK_FRAMES):
+        block = slice(start, start + _BLOCK_FRAMES + _WINDOW_FRAMES)
+        _mark(np.maximum(fields[block], 0), monotonous[block], *scratch)  # a missing frame is neither
+    return monotonous
+
+
+@kernel
+def _mark(fields: Fields, monotonous: Mask, residuals: Floats, track: Floats) -> None:
+    rebuild_track(fields, residuals, track)
+    for start in range(0, len(fields) - _WINDOW_FRAMES + 1, _HOP_FRAMES):
+        sums, squares, gain, correction = zeros(ORDER), zeros(ORDER), 0.0, 0.0
+        for frame in range(start, start + _WINDOW_FRAMES):
+            lsf = load(track[frame], 0, ORDER) - load(track[start], 0, ORDER)
+            sums, squares = sums + lsf, squares + lsf * lsf
+            for at in (GA1, GA2):
+                gains = 16 * fields[frame, at] + fields[frame, at + 1]
+                gain += PITCH_GAINS[gains] / (2 * _WINDOW_FRAMES)
+                correction += CORRECTION_DECIBELS[gains] / (2 * _WINDOW_FRAMES)
+        variance = total(squares - sums * sums / _WINDOW_FRAMES) / (_WINDOW_FRAMES * ORDER)
+        is_tone = variance < _MAX_LSF_SPREAD**2 and gain > _MIN_PITCH_GAIN
+        if is_tone or 30 + _LEVEL_PER_CORRECTION * correction < _SILENCE_DECIBELS:
+            monotonous[start : start + _WINDOW_FRAMES] = True
