@@ -6,7 +6,7 @@ python -m benchmarks.quality
 import numpy as np
 from pesq import pesq
 
-from benchmarks.speakers import speakers
+from benchmarks.speakers import heading, row, speakers
 from stegvox.data.varied import embed_at_random
 from stegvox.embed.cover import Cover
 from stegvox.embed.embedder import find_embedder
@@ -18,7 +18,9 @@ SAMPLES = 6 * 8000  # of each test speaker
 
 
 def scores(streams, originals):
-    return np.array([pesq(8000, pcm, bcg729.decode(packed), "nb") for packed, pcm in zip(streams, originals, strict=True)])
+    return np.array(
+        [pesq(8000, pcm, bcg729.decode(packed), "nb") for packed, pcm in zip(streams, originals, strict=True)]
+    )
 
 
 def mean(values):
@@ -27,15 +29,21 @@ def mean(values):
 
 if __name__ == "__main__":
     excerpts = [samples[:SAMPLES] for samples in speakers().values()]
-    originals, covers = [bcg729.to_pcm(part) for part in excerpts], [Cover(analyse(part)) for part in excerpts]
+    originals, covers = (
+        [bcg729.to_pcm(part) for part in excerpts],
+        [Cover(analyse(part)) for part in excerpts],
+    )
     ours = scores([pack(cover.stream.fields) for cover in covers], originals)
     theirs = scores(map(bcg729.encode, originals), originals)
-    print(f"{len(ours)} speakers: stegvox {mean(ours)}, bcg729 {mean(theirs)}, difference {mean(ours - theirs)}\n")
-    print("| Method | Bits a frame | Bit/s at 100% | PESQ cost at 20% | PESQ cost at 100% |\n|---|---|---|---|---|")
+    print(f"stegvox {mean(ours)}, bcg729 {mean(theirs)}, difference {mean(ours - theirs)}\n")
+    heading("Method", "Bits a frame", "Bit/s at 100%", "PESQ cost at 20%", "PESQ cost at 100%")
     random = np.random.default_rng(0)
     for method in ("cnv", "cnv-substitute", "pms", "pulse-lsb"):
         bits, costs = find_embedder(method).bits_per_frame, []
         for rate in (0.2, 1):
-            stegos = [embed_at_random(cover, method, random.random(cover.speech_frames) < rate, random) for cover in covers]
+            stegos = [
+                embed_at_random(cover, method, random.random(cover.speech_frames) < rate, random)
+                for cover in covers
+            ]
             costs.append(mean(ours - scores(map(pack, stegos), originals)))
-        print(f"| `{method}` | {bits} | {100 * bits} | {' | '.join(costs)} |", flush=True)
+        row(f"`{method}`", bits, 100 * bits, *costs)

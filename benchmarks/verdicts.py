@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import stegvox
-from benchmarks.speakers import DATA, share, speakers
+from benchmarks.speakers import DATA, heading, row, share, speakers
 from stegvox.audio import read_mono
 from stegvox.data.varied import embed_at_random
 from stegvox.embed.cover import Cover
@@ -45,7 +45,11 @@ def cut(streams, seconds):
         rows, size = np.flatnonzero(stream.is_speech), 100 * seconds
         for first, last in zip(rows[::size], rows[size - 1 :: size], strict=False):
             part = slice(first, last + 1)
-            pieces.append(Stream(stream.fields[part], stream.kinds[part], stream.positions[part] - stream.positions[first]))
+            pieces.append(
+                Stream(
+                    stream.fields[part], stream.kinds[part], stream.positions[part] - stream.positions[first]
+                )
+            )
     return pieces
 
 
@@ -57,7 +61,11 @@ def lossy(stream):
 def hidden(cover, method, rate, *, frames=None):
     carrying = RANDOM.random(cover.speech_frames) < rate if frames is None else frames
     fields = embed_at_random(cover, method, carrying, RANDOM)
-    return Stream(fields, cover.source.kinds, cover.source.positions) if isinstance(cover.source, Stream) else Stream.of_speech(fields)
+    return (
+        Stream(fields, cover.source.kinds, cover.source.positions)
+        if isinstance(cover.source, Stream)
+        else Stream.of_speech(fields)
+    )
 
 
 def read(pattern):
@@ -72,44 +80,60 @@ def sources():
         "innovaphone prompts": [joined(read("streams/innovaphone/**/*.[gG]729"))],
         "Captures": read("captures/*.pcap*"),
         "ITU-T reference encoder": read("g729/reference-encoded/*.g729"),
-        "bcg729": [Stream.of_speech(unpack(bcg729.encode(bcg729.to_pcm(samples)))) for samples in speakers().values()],
+        "bcg729": [
+            Stream.of_speech(unpack(bcg729.encode(bcg729.to_pcm(samples)))) for samples in speakers().values()
+        ],
         "stegvox": [encode_samples(samples) for samples in speakers().values()],
         "Hold music": [encode_samples(read_mono(path, 8000)) for path in music],
     }
 
 
 def by_source():
-    print("| Source | Clean, 10 s | With 5% loss | `cnv-substitute` 10%, 10 s | Clean, 10 min | Clean, 1 h |\n" + "|---" * 6 + "|")
+    heading(
+        "Source", "Clean, 10 s", "With 5% loss", "`cnv-substitute` 10%, 10 s", "Clean, 10 min", "Clean, 1 h"
+    )
     for name, streams in sources().items():
         pieces, whole = cut(streams, 10), [joined(streams)] if streams and name != "Captures" else []
         stegos = [hidden(Cover(piece), "cnv-substitute", 0.1) for piece in pieces]
         cells = pieces, [lossy(piece) for piece in pieces], stegos, cut(whole, 600), cut(whole, 3600)
-        print(f"| {name} | {' | '.join(map(flagged, cells))} |", flush=True)
+        row(name, *map(flagged, cells))
 
 
 def by_method():
-    print("\n| Method | Rate | Found in 10 s | Of those, named rightly | Median estimated rate |\n" + "|---" * 5 + "|")
+    print()
+    heading("Method", "Rate", "Found in 10 s", "Of those, named rightly", "Median estimated rate")
     covers = [Cover(analyse(samples)) for samples in speakers().values()]
-    covers = [cover.part(start, start + 1000) for cover in covers for start in range(0, cover.speech_frames - 999, 1000)]
+    covers = [
+        cover.part(start, start + 1000)
+        for cover in covers
+        for start in range(0, cover.speech_frames - 999, 1000)
+    ]
     rates = {"cnv-substitute": (0.05, 0.1), "cnv": (0.1, 0.2, 0.5), "pms": (0.5, 1), "pulse-lsb": (0.5, 1)}
     for method in rates:
         for rate in rates[method]:
             results = [scan(hidden(cover, method, rate)) for cover in covers]
             found = [result for result in results if result.verdict == "stego"]
-            named, estimate = np.mean([result.method == method for result in found]), np.median([result.rate for result in found])
-            print(f"| `{method}` | {rate:.0%} | {share([result.verdict == 'stego' for result in results])} | {named:.0%} | {estimate:.0%} |", flush=True)
+            named, estimate = (
+                np.mean([result.method == method for result in found]),
+                np.median([result.rate for result in found]),
+            )
+            hits = share([result.verdict == "stego" for result in results])
+            row(f"`{method}`", f"{rate:.0%}", hits, f"{named:.0%}", f"{estimate:.0%}")
 
 
 def bursts():
+    """5 s of cnv at 100% in a call of 10 minutes."""
     speech, found, placed = np.concatenate(list(speakers().values())), [], []
     for start in range(0, len(speech) - 4_800_000, 1_200_000):
         cover, at = Cover(analyse(speech[start : start + 4_800_000])), RANDOM.integers(59_500)
         frames = (np.arange(60_000) >= at) & (np.arange(60_000) < at + 500)
         result = scan(hidden(cover, "cnv", 1, frames=frames))
         found.append(result.verdict == "stego")
-        errors = [max(abs(segment.start - at / 100), abs(segment.end - at / 100 - 5)) for segment in result.segments]
+        errors = [
+            max(abs(segment.start - at / 100), abs(segment.end - at / 100 - 5)) for segment in result.segments
+        ]
         placed.append(len(errors) == 1 and errors[0] <= 1)
-    print(f"\n5 s of cnv at 100% in 10 minutes: found {share(found)}; as one segment within 1 s {share(placed)}")
+    print(f"\nBursts found: {share(found)}. Placed as one segment within 1 s: {share(placed)}.")
 
 
 if __name__ == "__main__":

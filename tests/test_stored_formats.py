@@ -1,4 +1,4 @@
-"""Files that a release wrote, from synthetic music. They must open for ever: add to them, never remake them."""
+"""Files that a release wrote, from synthetic music. They must always open: add, never remake."""
 
 from pathlib import Path
 

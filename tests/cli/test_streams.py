@@ -69,10 +69,7 @@ def test_codewords_needs_one_stream(cli, two_way):
 def test_missing_fields_are_named(cli, tmp_path):
     text = tmp_path / "three.g729a"
     text.write_text("1 2 3\n")
-    assert (
-        "needs P1, but it holds only L1,L2,L3"
-        in cli("codewords", text, "--fields", "P1", status=2).stderr
-    )
+    assert "needs P1, but it holds only L1,L2,L3" in cli("codewords", text, "--fields", "P1", status=2).stderr
     assert "no field is named 'L9'" in cli("codewords", text, "--fields", "L9", status=2).stderr
     assert "three.g729a: decoding needs" in cli("decode", text, tmp_path / "out.wav", status=2).stderr
 

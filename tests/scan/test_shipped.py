@@ -191,3 +191,10 @@ def test_real_equipments_silence_is_clean_and_still_shows_heavy_embedding(test_d
     assert [result.verdict for result in stegvox.scan(paths)] == ["clean"] * 5
     stego = stegvox.embed(paths[1], method="cnv-substitute", rate=0.5, key="k", seed=0)
     assert verdict_on(stego).verdict == "stego"
+
+
+def test_a_federation_can_start_from_the_shipped_weights(calls):
+    clips = stegvox.build_dataset(sorted(calls.iterdir())[:9], methods=["cnv-substitute"], rates=[0.3])
+    federated = stegvox.simulate(clips, model="codecnet", clients=3, rounds=1, start="codecnet")
+    assert federated.training["start_accuracy"] > 0.9
+    assert stegvox.evaluate(federated, clips).auc > 0.95

@@ -69,7 +69,7 @@ class Cover:
 
 
 def decoded_samples(stream: Stream) -> Samples:
-    return decode(stream).astype(np.float32) / 32768
+    return np.divide(decode(stream), 32768, dtype=np.float32)
 
 
 def read_speech(path: PathLike, not_g729: NotG729Error | None = None) -> Samples:

@@ -139,8 +139,8 @@ class Coordinator:
     def _move(self, mean_change: NDArray[np.float64]) -> None:
         """Line 5 of Algorithm 1, with Nesterov momentum.
 
-        A round of plain averaging moves only as far as one site's epoch. The momentum is phased in, because the
-        first rounds' steps are large and it would overshoot them.
+        A round of plain averaging moves only as far as one site's epoch. The momentum is phased in, because
+        the first rounds' steps are large and it would overshoot them.
         """
         run = self.run
         momentum = run.plan.momentum * np.interp(run.round, _MOMENTUM_ROUNDS, (0, 1))
