@@ -131,7 +131,9 @@ class Calibration:
     @property
     def responsive_channels(self) -> NDArray[np.intp]:
         """The channels whose methods the detector has met. The others were never trained to fire."""
-        if self.median.shape[1] == 1 or not len(self.methods):
+        if self.median.shape[1] != len(METHODS[G729]) or not len(
+            self.methods
+        ):  # channels are not our methods
             return np.arange(self.median.shape[1])
         return np.unique(self.methods)
 
