@@ -60,6 +60,11 @@ def check_output(path: PathLike, *, force: bool) -> Path:
     return path
 
 
+def checkpoint_for(out: PathLike, *, force: bool) -> Path:
+    """Check that a long run can write `out`, and name the checkpoint that it keeps meanwhile."""
+    return Path(f"{check_output(out, force=force)}.checkpoint")
+
+
 def check_output_folder(path: PathLike, *, force: bool) -> Path:
     """Like `check_output`, for a folder. An empty folder counts as free."""
     path = Path(path)

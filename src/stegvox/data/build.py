@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.arrays import grouped, true_runs
 from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
 from stegvox.embed.cover import Cover, read_speech
@@ -92,7 +93,7 @@ def import_dataset(
             source = _pairing_name(recording.speaker)
             return [
                 Clips.alike(
-                    _cut(run.fields, length), source=source, method=method, known_fields=run.known_fields
+                    grouped(run.fields, length), source=source, method=method, known_fields=run.known_fields
                 )
                 for run in runs
             ]
@@ -135,14 +136,8 @@ def _runs(cover: Cover) -> Iterator[Cover]:
     if not isinstance(stream := cover.source, Stream):
         yield cover
         return
-    edges = np.flatnonzero(np.diff(stream.is_speech, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2):
+    for start, stop in true_runs(stream.is_speech):
         yield cover.part(start, stop)
-
-
-def _cut(frames: NDArray[Any], length: int) -> NDArray[Any]:
-    count = len(frames) // length
-    return frames[: count * length].reshape(count, length, *frames.shape[1:])
 
 
 def _make_pairs(
@@ -167,10 +162,10 @@ def _make_pairs(
         bits = random.integers(2, size=(len(carrying), embedder.bits_per_frame), dtype=np.int8)
         stego = embedder.embed(part, carrying, bits, key or Key(random.bytes(32)))
         shared: dict[str, Any] = {"source": recording.speaker, "known_fields": clean.known_fields}
-        labels = _cut(carrying, length)
+        labels = grouped(carrying, length)
         yield (
-            Clips.alike(_cut(clean.fields, length), carrying=np.zeros_like(labels), **shared),
-            Clips.alike(_cut(stego.fields, length), method=method, rate=rate, carrying=labels, **shared),
+            Clips.alike(grouped(clean.fields, length), carrying=np.zeros_like(labels), **shared),
+            Clips.alike(grouped(stego.fields, length), method=method, rate=rate, carrying=labels, **shared),
         )
 
 

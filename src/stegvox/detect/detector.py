@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from stegvox.archive import Arrays, Format, below, prefixed
@@ -18,6 +17,7 @@ from stegvox.detect.calibration import Calibration, Tally
 from stegvox.detect.front_ends import FrontEnd, find_front_end
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
+from stegvox.inference import open_session
 
 FORMAT = Format("model", 1)
 SHIPPED = ("codecnet", "waveform")
@@ -63,12 +63,8 @@ class Detector:
     calibration: Calibration | None = field(default=None, repr=False)
 
     @cached_property
-    def _session(self) -> onnxruntime.InferenceSession:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # batches run side by side instead
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
+    def _session(self) -> Any:
+        return open_session(self.graph)
 
     @cached_property
     def _front_end(self) -> FrontEnd:

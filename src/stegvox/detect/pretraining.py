@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +22,7 @@ from stegvox.detect.steps import examine
 from stegvox.detect.training import CHECKPOINT, check_run, epoch_seed, fingerprint
 from stegvox.embed.cover import read_speech
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, Paths, check_output
+from stegvox.files import PathLike, Paths, checkpoint_for
 from stegvox.g729.frames import Kind, Stream
 from stegvox.progress import log, track
 
@@ -50,7 +49,7 @@ def pretrain(
 
     Each round makes `covers` new two-second covers. An interrupted run resumes from `out`.checkpoint.
     """
-    checkpoint = Path(f"{check_output(out, force=force)}.checkpoint")
+    checkpoint = checkpoint_for(out, force=force)
     speakers, rooms = _read_speakers(speech), _read_speakers(noise)
     if len(speakers) < 2:
         raise StegvoxError("pretraining needs recordings of at least two speakers")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.arrays import grouped, true_runs
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import Detector, Evidence
 from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fields, Mask, Stream
@@ -32,7 +33,7 @@ class Steps:
     def by_second(self) -> tuple[Evidence, float]:
         """The evidence in steps of a second or more, as calibration counts it, and their length."""
         group = max(round(1 / self.seconds), 1)
-        return _grouped(self.evidence, group).mean(axis=1), group * self.seconds
+        return grouped(self.evidence, group).mean(axis=1), group * self.seconds
 
 
 def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Steps:
@@ -48,7 +49,7 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
     if detector.shape.per_frame:
         if strictly:
             counted &= _run_lengths(stream.is_speech) >= detector.shortest_run
-        rows = _grouped(np.flatnonzero(counted), _STEP_FRAMES)
+        rows = grouped(np.flatnonzero(counted), _STEP_FRAMES)
         widths = np.where(stream.is_speech, 1, _GAP_FRAMES)
         by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
         _discount_monotony(by_frame, fields, detector)
@@ -64,11 +65,6 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
     return Steps(
         evidence, starts / FRAMES_PER_SECOND, ends / FRAMES_PER_SECOND, rows.shape[1] / FRAMES_PER_SECOND
     )
-
-
-def _grouped(values: NDArray[Any], size: int) -> NDArray[Any]:
-    count = len(values) // size
-    return values[: count * size].reshape(count, size, *values.shape[1:])
 
 
 def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -> None:
@@ -96,7 +92,7 @@ def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:
 def _whole_clips(is_speech: Mask, length: int) -> NDArray[np.intp]:
     """(clips, length) row numbers that tile each stretch of speech. The last clip ends where it ends."""
     starts = []
-    for start, stop in np.flatnonzero(np.diff(is_speech, prepend=False, append=False)).reshape(-1, 2):
+    for start, stop in true_runs(is_speech):
         if stop - start >= length:
             starts += np.linspace(start, stop - length, round((stop - start) / length)).astype(int).tolist()
     return np.array(starts, np.intp)[:, None] + np.arange(length)

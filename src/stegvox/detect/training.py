@@ -17,7 +17,7 @@ from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import Network, build_network
 from stegvox.detect.schedule import DEFAULT_EPOCHS, Schedule
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, check_output
+from stegvox.files import PathLike, checkpoint_for
 from stegvox.progress import log
 
 CHECKPOINT = Format("training checkpoint", 1)
@@ -39,7 +39,7 @@ def train(
     With `out`, the model is written there, and a run that was interrupted resumes from `out`.checkpoint.
     `start` names a model file whose weights to begin from.
     """
-    checkpoint = None if out is None else Path(f"{check_output(out, force=force)}.checkpoint")
+    checkpoint = None if out is None else checkpoint_for(out, force=force)
     clips, name = as_clips(dataset)
     clips = clips if frame_labels else clips.without_frame_labels()
     network = build_network(model, clips.clip_length, seed=seed)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from stegvox.data.clips import Clips, load_dataset
+from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_sites
 from stegvox.detect.detector import Detector
 from stegvox.detect.training import fingerprint
@@ -20,7 +20,7 @@ from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS, Plan
 from stegvox.federate.roster import Party, deal
 from stegvox.federate.secure.scheme import check_site_count
 from stegvox.federate.site import Site, data_fingerprint
-from stegvox.files import PathLike, atomic_folder, check_output, write_bytes
+from stegvox.files import PathLike, atomic_folder, checkpoint_for, write_bytes
 from stegvox.progress import log
 
 DEFAULT_CLIENTS = 4
@@ -48,13 +48,13 @@ def simulate(
     One data set is dealt by speaker to `clients` sites (4 by default); of several, each is one site's. With
     `out`, the model is written there, and a run that was interrupted resumes from `out`.checkpoint.
     """
-    checkpoint = None if out is None else Path(f"{check_output(out, force=force)}.checkpoint")
+    checkpoint = None if out is None else checkpoint_for(out, force=force)
     given = [dataset] if isinstance(dataset, str | os.PathLike | Clips) else dataset
     if len(given) != 1 and clients not in (None, len(given)):
         raise StegvoxError(f"{len(given)} data sets make {len(given)} sites, not {clients}; drop --clients")
     count = len(given) if len(given) != 1 else DEFAULT_CLIENTS if clients is None else clients
     check_site_count(count)
-    shares = [one if isinstance(one, Clips) else load_dataset(one) for one in given]
+    shares = [as_clips(one)[0] for one in given]
     if len(given) == 1:
         shares = split_sites(shares[0], count, seed=seed)
     plan = Plan(model.lower(), shares[0].clip_length, rounds, local_epochs, momentum, seed, frame_labels)

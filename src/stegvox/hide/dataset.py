@@ -2,7 +2,7 @@
 
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from stegvox.audio import NotAudioError, Samples, read_mono
 from stegvox.data.clips import COVER, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, as_paths, is_companion
+from stegvox.files import Paths, as_paths, is_companion
 from stegvox.hide.covers import RATE, varied_cover
 from stegvox.hide.lsb import bits_for, hide_lsb, replace_low_bits, to_pcm16
 from stegvox.hide.model import DESIGNS, load_hider
@@ -41,12 +41,12 @@ class Example:
 
 
 def build_pcm_dataset(
-    speech: PathLike | Iterable[PathLike],
+    speech: Paths,
     *,
     methods: Sequence[str],
     seconds: float = 1,
     pairs: int | None = None,
-    noise: PathLike | Iterable[PathLike] = (),
+    noise: Paths = (),
     seed: int = 0,
     speaker_per_file: bool = False,
 ) -> Clips:
@@ -99,7 +99,7 @@ def build_pcm_dataset(
     )
 
 
-def read_backgrounds(noise: PathLike | Iterable[PathLike]) -> list[Samples]:
+def read_backgrounds(noise: Paths) -> list[Samples]:
     return [read_mono(file, RATE) for path in as_paths(noise) for file in audio_files(path)]
 
 

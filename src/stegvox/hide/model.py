@@ -13,6 +13,7 @@ from stegvox.audio import Samples
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 from stegvox.hide.transforms import FRAME
+from stegvox.inference import open_session
 
 FORMAT = Format("hiding model", 1)
 DESIGNS = ("clear", "robust", "paper")
@@ -34,14 +35,8 @@ class Network:
     """One ONNX graph. Inputs and the output are (frames, channels)."""
 
     def __init__(self, graph: bytes, source: str) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the graphs are too small to gain from more
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = open_session(graph)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise StegvoxError(f"{source}: ONNX Runtime cannot load this model; upgrade it") from error
 

@@ -9,7 +9,7 @@ import soxr
 
 from stegvox.audio import NotAudioError, Samples, open_audio, read_blocks
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, find_files, is_companion
+from stegvox.files import PathLike, Paths, find_files, is_companion
 
 MAX_HOURS = 24
 _MAX_PEAK = 1e5  # some programs save floats on the 16-bit scale; nothing real goes beyond
@@ -124,7 +124,7 @@ def read_opening(path: PathLike, seconds: float, rate: int) -> Samples:
     return np.concatenate(parts)
 
 
-def audio_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+def audio_files(paths: Paths) -> list[Path]:
     """The audio among files and folders. Transcripts and the like are passed over."""
     files = find_files(paths)
     found = [file for file in files if _is_audio(file)]

@@ -29,7 +29,8 @@ def calibrate(
     if detector.shape.medium != G729:
         raise StegvoxError(f"only a detector of G.729 can be calibrated, and {detector.model} reads PCM")
     tally, lengths = Tally.empty(detector.shape.channels), []
-    for file in track(find_files(paths), "Calibrating"):
+    named = as_paths(paths)
+    for file in track(find_files(named), "Calibrating"):
         try:
             for stream in (found.frames for found in read_streams(file) if found.frames is not None):
                 stream.require(detector.shape.fields, file, f"the {detector.model} model")
@@ -38,7 +39,7 @@ def calibrate(
                     tally.add_clean(evidence, step_seconds)
                     lengths.append(len(evidence) * step_seconds)
         except NotG729Error:
-            if file in as_paths(paths) or not is_companion(file):
+            if file in named or not is_companion(file):
                 raise
             log.warning("Skipped %s: it is not a capture or G.729", file)
     if len(lengths) < _MIN_STREAMS or sum(lengths) < _MIN_SECONDS:

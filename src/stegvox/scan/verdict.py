@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stegvox.arrays import true_runs
 from stegvox.data.clips import G729, UNKNOWN_METHOD
 from stegvox.detect.calibration import METHODS, Calibration, Doubles
 from stegvox.detect.steps import Steps
@@ -134,8 +135,7 @@ def _best_spans(gains: Doubles) -> list[tuple[int, int]]:
     for lead in reversed(leads):
         inside = lead > 0 if abs(lead) > _SWITCH_COST else inside
         states.append(inside)
-    edges = np.flatnonzero(np.diff(states[::-1], prepend=False, append=False))
-    return [(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
+    return [(int(start), int(stop)) for start, stop in true_runs(states[::-1])]
 
 
 def _identify(

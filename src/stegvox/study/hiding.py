@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import soundfile
 
 from stegvox.audio import Samples
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, as_paths, atomic_folder, check_output_folder
+from stegvox.files import PathLike, Paths, as_paths, atomic_folder, check_output_folder
 from stegvox.hide.channels import CHANNELS, FFMPEG_CHANNELS
 from stegvox.hide.lsb import from_pcm16, to_pcm16
 from stegvox.hide.model import DESIGNS, load_hider
@@ -36,7 +36,7 @@ class HidingStudy:
 
 
 def study_hiding(
-    speech: PathLike | Iterable[PathLike],
+    speech: Paths,
     out: PathLike,
     *,
     models: Sequence[PathLike] = DESIGNS,
@@ -81,7 +81,7 @@ def study_hiding(
     return HidingStudy(scores, report)
 
 
-def _groups(speech: PathLike | Iterable[PathLike]) -> dict[str, list[Path]]:
+def _groups(speech: Paths) -> dict[str, list[Path]]:
     paths = as_paths(speech)
     groups = {str(path): audio_files(path) for path in paths if path.is_dir()}
     if files := [path for path in paths if not path.is_dir()]:

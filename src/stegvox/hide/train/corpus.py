@@ -1,12 +1,10 @@
 """Training speech, held in memory at 16 kHz, with some files held out to watch progress on."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from stegvox.audio import Samples
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
+from stegvox.files import Paths
 from stegvox.hide.recordings import audio_files, read_opening
 from stegvox.progress import track
 
@@ -16,7 +14,7 @@ _HOLD_OUT_EVERY = 20
 
 
 class Corpus:
-    def __init__(self, speech: PathLike | Iterable[PathLike]) -> None:
+    def __init__(self, speech: Paths) -> None:
         files = audio_files(speech)
         files = files[:: -(-len(files) * 2 // _MAX_SECONDS)]
         recordings = [

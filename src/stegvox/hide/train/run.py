@@ -4,7 +4,6 @@ import hashlib
 import io
 import warnings
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import torch
 from stegvox.allocator import keep_freed_memory
 from stegvox.archive import Arrays, Format, below, prefixed
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, check_output
+from stegvox.files import PathLike, Paths, checkpoint_for
 from stegvox.hide.model import DESIGNS, Card, Hider
 from stegvox.hide.train.corpus import Corpus
 from stegvox.hide.train.design import Design, Half
@@ -28,7 +27,7 @@ _CHECKPOINT = Format("checkpoint of a hiding model", 1)
 
 
 def train_hider(
-    speech: PathLike | Iterable[PathLike],
+    speech: Paths,
     out: PathLike,
     *,
     design: str = "clear",
@@ -46,7 +45,7 @@ def train_hider(
     steps = _DESIGNS[design].default_steps if steps is None else steps
     if steps < 1:
         raise StegvoxError(f"{steps} steps: train for at least one")
-    checkpoint = Path(f"{check_output(out, force=force)}.checkpoint")
+    checkpoint = checkpoint_for(out, force=force)
     corpus = Corpus(speech)
     digest = hashlib.sha256(corpus.training.tobytes()).hexdigest()[:16]
     run = {"design": design, "steps": steps, "seed": seed, "seconds": corpus.seconds, "speech": digest}
