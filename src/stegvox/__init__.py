@@ -38,6 +38,7 @@ _PUBLIC = {
     "serve": "federate.serving",
     "join": "federate.joining",
     "compare": "study.comparison",
+    "study_fedspy": "study.fedspy.study",
     "demo": "study.demo",
     "hide": "hide.sender",
     "reveal": "hide.receiver",

@@ -52,7 +52,7 @@ def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def below(prefix: str, arrays: Arrays) -> Arrays:
+def below(prefix: str, arrays: Arrays, separator: str = "/") -> Arrays:
     """The inverse of `prefixed`."""
-    start = f"{prefix}/"
+    start = prefix + separator
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -1,7 +1,9 @@
 """Reading audio files."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -54,13 +56,19 @@ def read_blocks(path: PathLike) -> Iterator[Samples]:
             raise StegvoxError(f"{path}: the audio is damaged ({error.error_string.rstrip('.')})") from error
 
 
-def read_mono(path: PathLike, sample_rate: int, *, max_seconds: float = 12 * 3600) -> Samples:
-    """Read any audio file as the mean of its channels at `sample_rate`, with full scale at 1."""
+def read_mono(
+    path: PathLike, sample_rate: int, *, max_seconds: float = 12 * 3600, enough_seconds: float | None = None
+) -> Samples:
+    """Read any audio file as the mean of its channels at `sample_rate`, with full scale at 1.
+
+    Reading may stop anywhere after `enough_seconds`.
+    """
     with open_audio(path) as audio:
         if audio.frames > max_seconds * audio.samplerate:
             raise StegvoxError(f"{path}: is longer than {max_seconds / 3600:g} hours; split it")
         resampler = soxr.ResampleStream(audio.samplerate, sample_rate, 1)
-    parts = [resampler.resample_chunk(block.mean(axis=1)) for block in read_blocks(path)]
+        blocks = math.ceil(enough_seconds * audio.samplerate / _BLOCK_FRAMES) if enough_seconds else None
+    parts = [resampler.resample_chunk(block.mean(axis=1)) for block in islice(read_blocks(path), blocks)]
     if not parts:
         raise StegvoxError(f"{path}: holds no samples")
     return np.concatenate([*parts, resampler.resample_chunk(np.zeros(0, np.float32), last=True)])

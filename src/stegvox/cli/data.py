@@ -5,15 +5,11 @@ from typing import Annotated
 
 import typer
 
-from stegvox.cli.options import Force, Key, KeyFile, Seed, parse_share, read_key
+from stegvox.cli.options import Force, Key, KeyFile, Seed, parse_share, read_key, split_list
 from stegvox.errors import StegvoxError
 from stegvox.files import check_output_folder
 
 app = typer.Typer()
-
-
-def _listed(options: list[str] | None) -> list[str]:
-    return [item.strip().lower() for option in options or [] for item in option.split(",")]
 
 
 @app.command()
@@ -51,12 +47,12 @@ def dataset(
     check_output_folder(out, force=force)
     if cover and stego and not (speech or method or rate or pairs):
         clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
-    elif speech and method and set(_listed(method)) <= set(METHODS[PCM]) and not (rate or cover or stego):
+    elif speech and method and set(split_list(method)) <= set(METHODS[PCM]) and not (rate or cover or stego):
         from stegvox.hide.dataset import build_pcm_dataset
 
         clips = build_pcm_dataset(
             speech,
-            methods=_listed(method),
+            methods=split_list(method),
             seconds=seconds,
             pairs=pairs,
             noise=noise or (),
@@ -66,8 +62,8 @@ def dataset(
     elif speech and method and rate and not (cover or stego or noise):
         clips = build_dataset(
             speech,
-            methods=_listed(method),
-            rates=[parse_share(share) for share in _listed(rate)],
+            methods=split_list(method),
+            rates=[parse_share(share) for share in split_list(rate)],
             seconds=seconds,
             pairs=pairs,
             key=read_key(key, key_file),

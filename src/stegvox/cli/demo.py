@@ -35,7 +35,8 @@ def compare(
     json_: Json = False,
 ) -> None:
     """Train one model locally, with FedSteg, with FedSpy and centrally, and score each."""
-    from stegvox.study.comparison import REGIMES, compare, format_outcomes
+    from stegvox.study.comparison import compare, format_outcomes
+    from stegvox.study.regimes import REGIMES
 
     outcomes = compare(
         training, test, model=model, regimes=regime or REGIMES, clients=clients, epochs=epochs, seed=seed

@@ -23,6 +23,9 @@ _MODEL = typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")
 _ROUNDS = typer.Option(min=1, help="The most rounds; it may stop sooner.")
 _LOCAL_EPOCHS = typer.Option(min=1, help="Each site's passes over its clips in a round.")
 _MOMENTUM = typer.Option(help="The coordinator's momentum; 0 is the paper's plain average.")
+_CENTRING = typer.Option(
+    help="For codecnet: each site trains only its own methods, and each average is centred."
+)
 _FRAME_LABELS = typer.Option(help="Use the sites' frame labels, if the model can.")
 
 CoordinatorKit = Annotated[Path, typer.Argument(metavar="KIT", help="The coordinator's kit.")]
@@ -42,6 +45,7 @@ def simulate(
     rounds: Annotated[int, _ROUNDS] = DEFAULT_ROUNDS,
     local_epochs: Annotated[int, _LOCAL_EPOCHS] = 1,
     momentum: Annotated[float, _MOMENTUM] = DEFAULT_MOMENTUM,
+    centring: Annotated[bool, _CENTRING] = True,
     scheme: Annotated[str, typer.Option(help="The secure aggregation: masks or paillier.")] = "masks",
     frame_labels: Annotated[bool, _FRAME_LABELS] = True,
     start: Start = None,
@@ -59,6 +63,7 @@ def simulate(
         rounds=rounds,
         local_epochs=local_epochs,
         momentum=momentum,
+        centring=centring,
         seed=seed,
         scheme=scheme,
         frame_labels=frame_labels,
@@ -119,6 +124,7 @@ def run(
     rounds: Annotated[int | None, _ROUNDS] = None,
     local_epochs: Annotated[int | None, _LOCAL_EPOCHS] = None,
     momentum: Annotated[float | None, _MOMENTUM] = None,
+    centring: Annotated[bool | None, _CENTRING] = None,
     frame_labels: Annotated[bool | None, _FRAME_LABELS] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model.")] = None,
     wait: Annotated[float, typer.Option(help="Seconds to wait for a party that is away.")] = DEFAULT_WAIT_S,
@@ -142,6 +148,7 @@ def run(
         rounds=rounds,
         local_epochs=local_epochs,
         momentum=momentum,
+        centring=centring,
         frame_labels=frame_labels,
         seed=seed,
     )

@@ -12,7 +12,7 @@ from stegvox.cli import data, demo, detect, embed, federate, hide, scan, streams
 from stegvox.errors import NothingFoundError, StegvoxError
 from stegvox.progress import log, printable
 
-_EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "matplotlib", "pystoi", "scipy"], "train")
+_EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "joblib", "matplotlib", "pystoi", "scipy"], "train")
 _EXTRAS["nvflare"] = "federate"
 
 app = typer.Typer(

@@ -22,6 +22,11 @@ def parse_share(text: str | float) -> float:
         raise typer.BadParameter(f"'{written}' is not a share; write 0.2 or 20%") from None
 
 
+def split_list(options: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or hold several with commas between."""
+    return [item.strip().lower() for option in options or [] for item in option.split(",")]
+
+
 def read_key(key: str | None, key_file: Path | None) -> str | bytes | None:
     """The key from its file, less a final line break, or else from the option or the environment."""
     if key_file is None:

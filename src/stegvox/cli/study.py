@@ -5,11 +5,37 @@ from typing import Annotated
 
 import typer
 
-from stegvox.cli.options import Force, Seed
+from stegvox.cli.options import Force, Seed, split_list
+from stegvox.errors import StegvoxError
 
 app = typer.Typer()
 study = typer.Typer(help="Rerun a paper's experiment, with its tables and figures.", no_args_is_help=True)
 app.add_typer(study, name="study")
+
+
+@study.command()
+def fedspy(
+    speech: Annotated[list[Path], typer.Argument(help="A folder of speech for each language.")],
+    out: Annotated[Path, typer.Option(help="The folder for the report, the results and the cache.")],
+    quick: Annotated[bool, typer.Option("--quick", help="Every part in miniature, in minutes.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="The whole grid at the paper's size.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Some of: tables, rates, clients, timing, precision, agencies.")
+    ] = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Rerun the FedSpy paper's evaluation. Repeat the command to resume an interrupted study."""
+    if quick and full:
+        raise StegvoxError("choose one of --quick and --full")
+    from stegvox.study.fedspy.grid import EXPERIMENTS
+    from stegvox.study.fedspy.study import study_fedspy
+
+    size = "quick" if quick else "full" if full else "standard"
+    study_fedspy(
+        speech, out, size=size, only=split_list(only) if only else EXPERIMENTS, seed=seed, force=force
+    )
+    print(out / "report.html")
 
 
 @study.command()

@@ -2,17 +2,18 @@
 
 import hashlib
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stegvox.arrays import grouped, true_runs
+from stegvox.audio import NotAudioError, open_audio
 from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips, join
-from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.data.corpus import Recording, find_recordings, map_recordings, share_out
 from stegvox.embed.cover import Cover, read_speech
 from stegvox.embed.embedder import check_rate, find_embedder
 from stegvox.embed.keys import Key
@@ -44,6 +45,26 @@ def build_dataset(
     The pairs are shared evenly between every combination of `methods` and `rates`. Without a `key`, keys are
     drawn afresh every few clips. `pairs` limits their number, shared evenly between the paths of `speech`.
     """
+    recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
+    clips = pair_recordings(
+        recordings, methods=methods, rates=rates, seconds=seconds, most_pairs=pairs, key=key, seed=seed
+    )
+    if pairs is not None and len(clips) < 2 * pairs:
+        raise StegvoxError(f"the speech gives {len(clips) // 2} pairs, so {pairs} cannot be made")
+    return clips
+
+
+def pair_recordings(
+    recordings: list[Recording],
+    *,
+    methods: Sequence[str],
+    rates: Sequence[float],
+    seconds: float = 1,
+    most_pairs: int | None = None,
+    key: str | bytes | None = None,
+    seed: int = 0,
+) -> Clips:
+    """The work of `build_dataset`. It reads no more of an audio file than that file's share of the pairs."""
     length = _clip_frames(seconds)
     variants = [(method.lower(), rate) for method, rate in itertools.product(methods, rates)]
     if not variants:
@@ -51,29 +72,37 @@ def build_dataset(
     encodes = any([find_embedder(method).encodes for method in methods])  # noqa: C419  checks every name
     for rate in rates:
         check_rate(rate)
+    if most_pairs is not None and most_pairs < 1:
+        raise StegvoxError(f"a data set needs at least one pair, so {most_pairs} cannot be made")
     secret = None if key is None else Key.from_passphrase(key)
-    recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
     turns = {recording: turn for turn, recording in enumerate(recordings)}
+    supply = {recording: _announced_clips(recording.path, length) for recording in recordings}
+    quotas = share_out(most_pairs, supply)
 
     def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
+        wanted = math.ceil(quotas[recording] / _CLIPS_PER_DRAW) * _CLIPS_PER_DRAW
+        limit = wanted * length if wanted < supply[recording] else None
         made: list[tuple[Clips, Clips]] = []
-        for cover in _read_covers(recording.path):
-            for run in _runs(cover):
-                if run.speech_frames < length:
-                    continue
-                if encodes:  # both halves of a pair are decoded, or that alone would tell them apart
-                    run = run.as_speech(recording.path)
-                made += _make_pairs(
-                    run, recording, length, variants, turns[recording] + len(made), secret, seed
-                )
+        for run in _read_runs(recording.path, limit):
+            if run.speech_frames < length:
+                continue
+            if encodes:  # both halves of a pair are decoded, or that alone would tell them apart
+                run = run.as_speech(recording.path)
+            made += _make_pairs(run, recording, length, variants, turns[recording] + len(made), secret, seed)
+        if limit is None or _count(made) < wanted:
+            supply[recording] = _count(made)
         return made
 
-    made = map_recordings(pair_up, recordings, "Embedding")
-    quotas = _share_out(pairs, recordings, [sum(len(covers) for covers, _ in parts) for parts in made])
+    made: dict[Recording, list[tuple[Clips, Clips]]] = {}
+    short = recordings
+    while short:  # again only if a header promised more than its file held
+        made.update(zip(short, map_recordings(pair_up, short, "Embedding"), strict=True))
+        quotas = share_out(most_pairs, supply)
+        short = [recording for recording in recordings if _count(made[recording]) < quotas[recording]]
     parts = [
-        join(halves)[:quota]
-        for recording_parts, quota in zip(made, quotas, strict=True)
-        for halves in zip(*recording_parts, strict=True)
+        join(halves)[: quotas[recording]]
+        for recording in recordings
+        for halves in zip(*made[recording], strict=True)
     ]
     recipe = {"methods": list(methods), "rates": list(rates), "seconds": seconds, "seed": seed}
     return _finish(parts, recordings, seconds, {**recipe, "keys": "many" if key is None else "one"})
@@ -124,11 +153,30 @@ def _clip_frames(seconds: float) -> int:
     return round(seconds * FRAMES_PER_SECOND)
 
 
-def _read_covers(path: PathLike) -> list[Cover]:
+def _count(made: list[tuple[Clips, Clips]]) -> int:
+    return sum(len(covers) for covers, _ in made)
+
+
+def _announced_clips(path: PathLike, length: int) -> int:
+    """How many clips an audio file's header promises. Any other file has to be read to tell."""
     try:
-        return [Cover(stream) for *_, stream in read_g729(path)]
+        with open_audio(path) as audio:
+            frames: int = math.ceil(audio.frames * FRAMES_PER_SECOND / audio.samplerate)
+            return frames // length
+    except NotAudioError:
+        return 0
+
+
+def _read_runs(path: PathLike, limit: int | None) -> list[Cover]:
+    """The stretches of speech in a file; of audio, only the first `limit` frames."""
+    if limit == 0:
+        return []
+    try:
+        return [run for *_, stream in read_g729(path) for run in _runs(Cover(stream))]
     except NotG729Error as error:
-        return [Cover(analyse(read_speech(path, error)))]
+        enough = None if limit is None else limit / FRAMES_PER_SECOND + 1  # the filters look ahead
+        cover = Cover(analyse(read_speech(path, error, enough_seconds=enough)))
+        return [cover if limit is None else cover.part(0, limit)]
 
 
 def _runs(cover: Cover) -> Iterator[Cover]:
@@ -167,21 +215,6 @@ def _make_pairs(
             Clips.alike(grouped(clean.fields, length), carrying=np.zeros_like(labels), **shared),
             Clips.alike(grouped(stego.fields, length), method=method, rate=rate, carrying=labels, **shared),
         )
-
-
-def _share_out(pairs: int | None, recordings: list[Recording], available: list[int]) -> NDArray[np.int64]:
-    """How many pairs to keep of each recording: evenly between the user's paths, then in proportion."""
-    supply, arguments = np.array(available), np.array([recording.argument for recording in recordings])
-    if pairs is None:
-        return supply
-    if not 0 < pairs <= supply.sum():
-        raise StegvoxError(f"the speech gives {supply.sum()} pairs, so {pairs} cannot be made")
-    totals, quotas = np.bincount(arguments, supply).astype(int), np.zeros_like(supply)
-    for done, argument in enumerate(np.argsort(totals)):
-        share = min(totals[argument], (pairs - quotas.sum()) // (len(totals) - done))
-        rows = arguments == argument
-        quotas[rows] = np.diff(supply[rows].cumsum() * share // max(totals[argument], 1), prepend=0)
-    return quotas
 
 
 def _finish(parts: list[Clips], recordings: list[Recording], seconds: float, recipe: dict[str, Any]) -> Clips:

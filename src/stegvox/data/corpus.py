@@ -1,11 +1,13 @@
 """Finding the recordings of a corpus, who speaks in each, and reading them on all cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from stegvox.embed.cover import NotSpeechError
 from stegvox.errors import StegvoxError
@@ -34,6 +36,19 @@ def find_recordings(paths: Paths, *, speaker_per_file: bool = False) -> list[Rec
             speaker = file if speaker_per_file else root / file.relative_to(root).parts[0]
             recordings.setdefault(file.resolve(), Recording(file, str(speaker), argument, file == path))
     return list(recordings.values())
+
+
+def share_out(total: int | None, supply: Mapping[Recording, int]) -> dict[Recording, int]:
+    """How many clips to take of each recording: evenly between the user's paths, then in proportion."""
+    if total is None:
+        return dict(supply)
+    counts, arguments = np.array([*supply.values()]), np.array([recording.argument for recording in supply])
+    sums, quotas = np.bincount(arguments, counts).astype(int), np.zeros_like(counts)
+    for done, argument in enumerate(np.argsort(sums)):
+        share = min(sums[argument], (total - quotas.sum()) // (len(sums) - done))
+        rows = arguments == argument
+        quotas[rows] = np.diff(counts[rows].cumsum() * share // max(sums[argument], 1), prepend=0)
+    return dict(zip(supply, quotas.tolist(), strict=True))
 
 
 def map_recordings(

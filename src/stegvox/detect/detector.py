@@ -1,7 +1,8 @@
-"""A trained detector: its model file, and inference on ONNX Runtime."""
+"""A trained detector: its model file, and inference without PyTorch."""
 
 import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -63,8 +64,12 @@ class Detector:
     calibration: Calibration | None = field(default=None, repr=False)
 
     @cached_property
-    def _session(self) -> Any:
-        return open_session(self.graph)
+    def _network(self) -> Callable[..., Evidence]:
+        if self.model == "codecnet":
+            from stegvox.detect.codecnet_runner import CodecNetRunner
+
+            return CodecNetRunner(self.weights)
+        return open_graph(self.graph)
 
     @cached_property
     def _front_end(self) -> FrontEnd:
@@ -88,9 +93,7 @@ class Detector:
             return np.concatenate(list(pool.map(self._run, batches)))
 
     def _run(self, inputs: NDArray[np.int16]) -> Evidence:
-        feed = {f"input{place}": array for place, array in enumerate(self._front_end(inputs))}
-        evidence: Evidence = self._session.run(None, feed)[0]
-        return evidence
+        return self._network(*self._front_end(inputs))
 
     def log_odds(self, inputs: NDArray[np.int16]) -> Evidence:
         """For each clip, how much likelier stego is than cover."""
@@ -119,6 +122,11 @@ class Detector:
         FORMAT.write(path, arrays, facts, force=force)
 
 
+def open_graph(graph: bytes) -> Callable[..., Evidence]:
+    session = open_session(graph)
+    return lambda *arrays: session.run(None, {f"input{place}": one for place, one in enumerate(arrays)})[0]
+
+
 def shipped_path(model: str) -> Path:
     return Path(__file__).with_name("weights") / f"{model}.safetensors"
 
@@ -140,9 +148,9 @@ def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
             Calibration(**fitted) if fitted else None,
         )
         try:
-            detector._session  # noqa: B018  a graph that cannot load is damage too
+            detector._network  # noqa: B018  a network that cannot load is damage too
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise ValueError("the graph does not load") from error
+            raise ValueError("the network does not load") from error
     if model is not None and detector.model != model.lower():
         raise StegvoxError(f"{path}: is a {detector.model} model, not {model}")
     return detector

@@ -39,7 +39,8 @@ _ORIGINS = _NEAREST.argsort(kind="stable")
 _FIRST_ORIGIN = np.searchsorted(_NEAREST[_ORIGINS], np.arange(len(_CODEWORDS) + 1))
 _TAPS = np.concatenate([LSF_RESIDUAL_WEIGHT[:, None], LSF_PREDICTOR], axis=1)  # (L0, frames back, 10)
 _MEAN_LSF, _TRACK_SCALE = LSF_STAGE1.mean(axis=0), 7
-_QUANTISATION_NOISE = 0.002  # squared, summed over a frame's ten frequencies
+_GUESSES = 3
+_QUANTISATION_NOISE = np.float32(0.002)  # squared, summed over a frame's ten frequencies
 
 _LAG_STEPS = 18  # in thirds of a sample, each way; larger jumps look alike
 _LAG_ROWS, _PAIR_ROWS = 4 * (2 * _LAG_STEPS + 2), 2 * 8 * 16
@@ -59,7 +60,7 @@ def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
     spectral, excitation = (
         np.zeros((*shape, terms), np.int32) for terms in (SPECTRAL_TERMS, EXCITATION_TERMS)
     )
-    scratch = np.empty((3, shape[1] + 16, ORDER), np.float32)
+    scratch = np.empty((3, shape[1] + 128 * _GUESSES // ORDER + 1, ORDER), np.float32)
     _describe(np.require(clips, requirements=["C", "W"]), features, spectral, excitation, scratch)
     return features, spectral, excitation
 
@@ -129,10 +130,7 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
 
         # The encoder's target is unknown: it lies between what was sent and what the neighbours suggest.
         towards_neighbours = (rise + fall) / load(_TAPS[switch, 0], 0, ORDER) * -0.5
-        for guess in range(3):
-            _cell_margins(
-                residual + towards_neighbours * (0.3 * guess), l1, out[_MARGINS + 2 * guess :], work
-            )
+        _cell_margins(residual, towards_neighbours * 0.3, l1, out[_MARGINS:], work)
         for field in range(3):
             sent = _STARTS[field] + run[frame, L1 + field]
             _swap_gains(run, frame, sent, track, out[_SWAPS + 3 * field :])
@@ -147,19 +145,30 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
 
 
 @step
-def _cell_margins(target: Vector, l1: int, out: Floats, work: Floats) -> None:
-    """How much nearer `target` is to its two best other first-stage codewords than to the one sent."""
-    store(work, 0, target)
-    distances = zeros(128)
+def _cell_margins(start: Vector, stride: Vector, l1: int, out: Floats, work: Floats) -> None:
+    """How much nearer each of three targets is to its two best other first-stage codewords than to `l1`."""
+    store(work, 0, start)
+    store(work, ORDER, stride)
+    squares, slopes = zeros(128), zeros(128)
     for i in range(ORDER):
         difference = load(_STAGE1_COLUMNS[i], 0, 128) - work[0, i]
-        distances += difference * difference
-    store(work, 0, distances)
-    own, taken = math.sqrt(work.flat[l1]), l1
-    for rank in range(2):
-        work.flat[taken] = 1e9
-        taken = argmin(load(work, 0, 128))
-        out[rank] = 8 * (own - math.sqrt(work.flat[taken])) + 1
+        squares += difference * difference
+        slopes += difference * work[1, i]
+    for guess in range(_GUESSES):
+        store(work, 128 * guess, squares - slopes * (2 * guess) + total(stride * stride) * guess**2)
+    for guess in range(_GUESSES):
+        out[2 * guess] = out[2 * guess + 1] = 8 * _root(work.flat[128 * guess + l1]) + 1
+        work.flat[128 * guess + l1] = 1e9
+    for rank in range(2):  # the targets in the inner loop, so that the processor searches them at once
+        for guess in range(_GUESSES):
+            nearest = 128 * guess + argmin(load(work, 128 * guess, 128))
+            out[2 * guess + rank] -= 8 * _root(work.flat[nearest])
+            work.flat[nearest] = 1e9
+
+
+@step
+def _root(square: np.float32) -> np.float32:
+    return np.float32(math.sqrt(max(square, np.float32(0))))
 
 
 @step
@@ -195,7 +204,7 @@ def _swap_gains(run: Fields, frame: int, sent: int, track: Floats, out: Floats) 
 
 @step
 def _shrinkage(distance: Vector, change: Vector) -> np.float32:
-    noise = np.float32(_QUANTISATION_NOISE)
+    noise = _QUANTISATION_NOISE
     return (total(distance * distance) + noise) / (total((distance + change) * (distance + change)) + noise)
 
 

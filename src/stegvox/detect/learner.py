@@ -11,6 +11,7 @@ from torch import Tensor
 from stegvox.allocator import keep_freed_memory
 from stegvox.archive import Arrays, below, prefixed
 from stegvox.data.clips import COVER, Clips
+from stegvox.detect import centring
 from stegvox.detect.models.network import Batch, Network, clip_loss
 from stegvox.errors import StegvoxError
 
@@ -39,14 +40,19 @@ class Learner:
             self._trained.values(), weight_decay=network.weight_decay, fused=True
         )
 
-    def train_epoch(self, clips: Clips, *, seed: int, learning_rate: float) -> float:
+    def train_epoch(
+        self, clips: Clips, *, seed: int, learning_rate: float, own_methods: bool = False
+    ) -> float:
         """One pass in an order that `seed` decides. Returns the mean loss.
 
-        The network ends at the running mean of its last weights, which is steadier than the very last.
+        The network ends at the running mean of its last weights, which is steadier than the very last. With
+        `own_methods`, the channels of methods that `clips` lack are left alone, not taught to stay silent.
         """
         self._optimiser.param_groups[0]["lr"] = learning_rate
         self.network.train()
         random, classes = np.random.default_rng(seed), self._classes(clips)
+        channels = range(len(self.network.methods) + 1) if own_methods else ()
+        left_out = tuple(channel for channel in channels if 1 + channel not in classes)
         batches = np.array_split(random.permutation(len(clips)), -(-len(clips) // BATCH_CLIPS))
         weights = list(self._trained.values())
         means, pull = (
@@ -58,8 +64,9 @@ class Learner:
             torch.manual_seed(seed)
             for rows in batches:
                 carrying = None if clips.carrying is None else clips.carrying[rows]
+                batch = Batch(clips.inputs[rows], classes[rows], carrying, left_out)
                 with self._fast_arithmetic():
-                    loss = self.network.loss(Batch(clips.inputs[rows], classes[rows], carrying), random)
+                    loss = self.network.loss(batch, random)
                 self._optimiser.zero_grad()
                 torch.autograd.backward(loss)
                 torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=True)
@@ -83,9 +90,16 @@ class Learner:
             )
             return torch.cat([self.network(*batch).float().mean(dim=1) for batch in batches]).cpu()
 
+    def log_odds(self, clips: Clips) -> Tensor:
+        """For each clip, how much likelier stego is than cover."""
+        return self.evidence(clips).logsumexp(dim=1)
+
+    def loss_slopes(self, clips: Clips) -> NDArray[np.float64]:
+        return centring.loss_slopes(self.evidence(clips).numpy(), self._classes(clips))
+
     def validate(self, clips: Clips) -> Validation:
         """How well the network tells stego from cover, whatever the method."""
-        log_odds, is_stego = self.evidence(clips).logsumexp(dim=1), torch.tensor(clips.is_stego)
+        log_odds, is_stego = self.log_odds(clips), torch.tensor(clips.is_stego)
         loss = clip_loss(log_odds[:, None, None], clips.is_stego.astype(np.int64))
         return Validation(float(loss) * len(clips), int(((log_odds > 0) == is_stego).sum()), len(clips))
 

@@ -11,6 +11,7 @@ import numpy as np
 from stegvox.archive import Format, below, prefixed
 from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_validation
+from stegvox.detect.centring import best_shifts
 from stegvox.detect.detector import Detector, check_clips, load_detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.learner import Learner
@@ -102,6 +103,8 @@ def fit(
         learner.train_epoch(
             training, seed=epoch_seed(seed, schedule.epochs), learning_rate=schedule.learning_rate
         )
+        if network.centred:
+            network.shift(best_shifts(learner.loss_slopes(validation)))
         loss, correct, count = learner.validate(validation)
         if schedule.record(loss / count, correct / count):
             best = network.weights()

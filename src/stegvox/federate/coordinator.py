@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stegvox.archive import Format
 from stegvox.detect.calibration import Tally
+from stegvox.detect.centring import SHIFTS, best_shifts
 from stegvox.detect.detector import Detector, load_detector
 from stegvox.detect.learner import Validation
 from stegvox.detect.models.network import build_network, find_network
@@ -19,15 +20,15 @@ from stegvox.detect.schedule import Schedule
 from stegvox.errors import StegvoxError
 from stegvox.federate import census
 from stegvox.federate.ledger import sync_folder
-from stegvox.federate.messages import CALIBRATE, CENSUS, FINISH, UPDATE, VALIDATE, Request, Vector
+from stegvox.federate.messages import CALIBRATE, CENSUS, CENTRE, FINISH, UPDATE, VALIDATE, Request, Vector
 from stegvox.federate.plan import Plan, round_line
 from stegvox.federate.roster import Party
 from stegvox.federate.secure.scheme import aggregate, decrypt
-from stegvox.federate.weights import to_detector, to_vector
+from stegvox.federate.weights import to_detector, to_network, to_vector
 from stegvox.files import PathLike
 from stegvox.progress import log
 
-CHECKPOINT = Format("federation checkpoint", 1)
+CHECKPOINT = Format("federation checkpoint", 2)
 DONE = "done"
 
 _ARRAYS = ("weights", "velocity", "best", "tally")
@@ -123,7 +124,11 @@ class Coordinator:
             run.step, run.round = UPDATE, 1
         elif run.step == UPDATE:
             self._move(total(len(run.weights)) + (request.origin - run.weights))
-            run.step = VALIDATE
+            run.step = CENTRE if run.plan.centring and find_network(run.plan.model).centred else VALIDATE
+        elif run.step == CENTRE:
+            network = to_network(run.plan, run.weights)
+            network.shift(best_shifts(total((len(network.methods) + 1) * len(SHIFTS))))
+            run.weights, run.step = to_vector(network), VALIDATE
         elif run.step == VALIDATE:
             self._judge(Validation(*total(len(Validation._fields)).tolist()))
         elif run.step == CALIBRATE:

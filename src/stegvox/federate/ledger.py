@@ -22,7 +22,7 @@ MODEL, COMPARISON = "model.safetensors", "comparison.json"  # in the folder of a
 class Record:
     """The last step that a site answered in a run, and the `state` that it needs for the next."""
 
-    position: tuple[int, ...]
+    position: tuple[float, ...]
     tag: str
     terms: str  # a fingerprint of the plan and of the site's data
     share: bytes

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,10 +15,12 @@ from stegvox.federate.errors import RefusalError
 from stegvox.federate.plan import Plan
 from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES, FixedPoint
 
-VERSION = 1
-
-# A run takes the census in round 0, updates and validates in each round, and ends with the last two steps.
-STEPS = CENSUS, UPDATE, VALIDATE, CALIBRATE, FINISH = "census", "update", "validate", "calibrate", "finish"
+# A run takes the census in round 0, repeats the next three steps in each round, and ends with the last two.
+CENSUS, UPDATE, CENTRE, VALIDATE = "census", "update", "centre", "validate"
+CALIBRATE, FINISH = "calibrate", "finish"
+# Each step's place in a round, and the version of the protocol that brought it. Sites' records hold both.
+_PLACES = {CENSUS: 0, UPDATE: 1, CENTRE: 1.5, VALIDATE: 2, CALIBRATE: 3, FINISH: 4}
+_VERSIONS = dict.fromkeys(_PLACES, 1) | {CENTRE: 2}
 
 Vector = NDArray[np.float32]
 
@@ -48,9 +50,9 @@ class Request:
     result: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def position(self) -> tuple[int, int]:
+    def position(self) -> tuple[int, float]:
         """It rises with each step of a run."""
-        return self.round, STEPS.index(self.step)
+        return self.round, _PLACES[self.step]
 
     @property
     def encoding(self) -> FixedPoint:
@@ -80,7 +82,7 @@ class Request:
         header, _, body = message.partition(b"\n")
         try:
             values = json.loads(header)
-            if values.pop("version") != VERSION:
+            if values.pop("version") not in _VERSIONS.values():
                 raise RefusalError("it runs another version of stegvox than the coordinator")
             parsed = {
                 "plan": Plan(**values["plan"]),
@@ -91,7 +93,7 @@ class Request:
             counts = request.round, request.samples, request.proof
             if (
                 _RUN.fullmatch(request.run)
-                and request.step in STEPS
+                and request.step in _PLACES
                 and all(type(count) is int and 0 <= count < 2**63 for count in counts)
                 and 0 <= request.learning_rate <= 1
             ):
@@ -104,7 +106,7 @@ class Request:
 
     def _header(self) -> bytes:
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "weights"}
-        return json.dumps(values | {"version": VERSION, "plan": asdict(self.plan)}).encode()
+        return json.dumps(values | {"version": _VERSIONS[self.step], "plan": self.plan.to_json()}).encode()
 
 
 def share_reply(share: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """What a run trains, and how. It is fixed when the run starts."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 from stegvox.detect.schedule import DEFAULT_EPOCHS
 from stegvox.errors import StegvoxError
@@ -28,8 +29,10 @@ class Plan:
         clip_length: in frames, or in samples for a network that reads PCM.
         rounds: the most rounds; the run stops sooner when the summed validation loss stops falling.
         local_epochs: the passes that a site makes over its clips in a round.
-        momentum: the share of its last step that the coordinator repeats; 0 is the paper's Algorithm 1.
+        momentum: the share of its last step that the coordinator repeats; 0 is the paper's plain average.
         precision: "full", or "paper": the weights times 1000, truncated.
+        centring: for a network that has it, whether each site trains only its own methods' channels, and the
+            coordinator centres them after each average.
     """
 
     model: str
@@ -40,6 +43,7 @@ class Plan:
     seed: int = 0
     frame_labels: bool = True
     precision: str = "full"
+    centring: bool = True
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -51,6 +55,10 @@ class Plan:
                 raise StegvoxError(f"{name} must be from {low} to {high}")
         if self.precision not in PRECISIONS:
             raise StegvoxError(f"precision must be one of {', '.join(PRECISIONS)}")
+
+    def to_json(self) -> dict[str, Any]:
+        """Without the default `centring`: checkpoints of version 1 hold hashes of a plan that lacks it."""
+        return {name: value for name, value in asdict(self).items() if (name, value) != ("centring", True)}
 
 
 def round_line(number: int, loss: float, accuracy: float) -> str:

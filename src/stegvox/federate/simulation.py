@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from stegvox.data.clips import Clips, as_clips
@@ -15,7 +14,7 @@ from stegvox.detect.training import fingerprint
 from stegvox.errors import StegvoxError
 from stegvox.federate.coordinator import Coordinator, Run
 from stegvox.federate.ledger import Ledger
-from stegvox.federate.messages import FINISH, Request
+from stegvox.federate.messages import CALIBRATE, FINISH, Request
 from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS, Plan
 from stegvox.federate.roster import Party, deal
 from stegvox.federate.secure.scheme import check_site_count
@@ -37,6 +36,7 @@ def simulate(
     rounds: int = DEFAULT_ROUNDS,
     local_epochs: int = 1,
     momentum: float = DEFAULT_MOMENTUM,
+    centring: bool = True,
     seed: int = 0,
     scheme: str = "masks",
     frame_labels: bool = True,
@@ -57,7 +57,16 @@ def simulate(
     shares = [as_clips(one)[0] for one in given]
     if len(given) == 1:
         shares = split_sites(shares[0], count, seed=seed)
-    plan = Plan(model.lower(), shares[0].clip_length, rounds, local_epochs, momentum, seed, frame_labels)
+    plan = Plan(
+        model.lower(),
+        shares[0].clip_length,
+        rounds,
+        local_epochs,
+        momentum,
+        seed,
+        frame_labels,
+        centring=centring,
+    )
     detector = simulate_sites(shares, plan, scheme=scheme.lower(), start=start, checkpoint=checkpoint)
     if out is not None and checkpoint is not None:
         detector.save(out, force=force)
@@ -78,11 +87,28 @@ def simulate_sites(
 
     The parties keep their records in the folder `checkpoint`, and resume from it if it is there.
     """
+    return _run_sites(shares, plan, checkpoint, FINISH, scheme, modulus_bits, start).detector()
+
+
+def train_sites(shares: Sequence[Clips], plan: Plan, checkpoint: Path | None = None) -> Run:
+    """The rounds of `simulate_sites`, without the calibration and the model file."""
+    return _run_sites(shares, plan, checkpoint, CALIBRATE).run
+
+
+def _run_sites(
+    shares: Sequence[Clips],
+    plan: Plan,
+    checkpoint: Path | None,
+    until: str,
+    scheme: str = "masks",
+    modulus_bits: int = 3072,
+    start: PathLike | None = None,
+) -> Coordinator:
     with tempfile.TemporaryDirectory() as scratch:
         folder = checkpoint or Path(scratch, "run")
         run = Run.begin(plan, start)
         run.facts["data"] = shares[0].recipe
-        terms = fingerprint([run.weights], asdict(plan), scheme, *map(data_fingerprint, shares))
+        terms = fingerprint([run.weights], plan.to_json(), scheme, *map(data_fingerprint, shares))
         if not folder.exists():
             roster = [f"site-{number + 1}" for number in range(len(shares))]
             _lay_out(folder, run, deal(roster, scheme, modulus_bits=modulus_bits), terms)
@@ -95,14 +121,14 @@ def simulate_sites(
         if coordinator.run.schedule.epochs:
             log.info("Resuming after round %d", coordinator.run.schedule.epochs)
         try:
-            while coordinator.run.step != FINISH:
+            while coordinator.run.step != until:
                 request = coordinator.request()
                 coordinator.receive({site.party.name: _answer(site, request) for site in sites})
         except StegvoxError:
             if coordinator.run.round == 0:  # there is no work to keep, and it would block a mended command
                 shutil.rmtree(folder)
             raise
-        return coordinator.detector()
+        return coordinator
 
 
 def _answer(site: Site, request: Request) -> bytes:

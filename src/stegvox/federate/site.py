@@ -19,7 +19,7 @@ from stegvox.errors import StegvoxError
 from stegvox.federate.census import census_terms, check_total
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.ledger import COMPARISON, MODEL, Ledger
-from stegvox.federate.messages import CALIBRATE, CENSUS, FINISH, UPDATE, Request
+from stegvox.federate.messages import CALIBRATE, CENSUS, CENTRE, FINISH, UPDATE, Request
 from stegvox.federate.plan import Plan
 from stegvox.federate.roster import Party
 from stegvox.federate.secure.scheme import encrypt
@@ -44,7 +44,7 @@ class Site:
         """This site's share of the step's sum. The same request gets the same bytes, even after a restart."""
         if request.roster != self.party.roster:
             raise RefusalError("the roster is not the one in its kit")
-        terms = fingerprint([], self._data, asdict(request.plan))
+        terms = fingerprint([], self._data, request.plan.to_json())
         last = self.ledger.check(request, terms)
         if last is not None and last.tag == request.tag.hex():
             share = last.share
@@ -94,10 +94,13 @@ class Site:
     def _train(self, learner: Learner, request: Request, state: Arrays) -> NDArray[np.float32]:
         """Adam's moments stay at the site from round to round."""
         learner.load_state(learner.state() | prefixed("adam", below("adam", state)))
+        centred = request.plan.centring and learner.network.centred
         for epoch in range(request.plan.local_epochs):
             seed = epoch_seed(request.plan.seed, request.round, epoch, self.party.key.party)
             try:
-                learner.train_epoch(self._training, seed=seed, learning_rate=request.learning_rate)
+                learner.train_epoch(
+                    self._training, seed=seed, learning_rate=request.learning_rate, own_methods=centred
+                )
             except StegvoxError:
                 raise RefusalError("its update holds NaN or infinity; try another --seed") from None
         state |= prefixed("adam", below("adam", learner.state()))
@@ -106,10 +109,12 @@ class Site:
     def _figures(self, learner: Learner, request: Request, state: Arrays) -> ArrayLike:
         if request.step == CALIBRATE:
             return export_detector(learner.network, request.plan.model, {}).tally(self._validation)
+        if request.step == CENTRE:
+            return learner.loss_slopes(self._validation).ravel()
         figures = list(learner.validate(self._validation))
         if request.step != CENSUS:
             return figures
-        state["start_log_odds"] = learner.evidence(self._validation).logsumexp(dim=1).numpy()
+        state["start_log_odds"] = learner.log_odds(self._validation).numpy()
         return [*census_terms(self.party, request.run, len(self._training)), *figures]
 
     def _finish(self, request: Request, start_log_odds: NDArray[np.float32]) -> None:

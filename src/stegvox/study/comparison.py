@@ -4,22 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from stegvox.data.clips import Clips, as_clips, join
-from stegvox.data.splits import split_sites, split_validation
-from stegvox.detect.detector import Detector
-from stegvox.detect.export import export_detector
+from stegvox.data.clips import Clips, as_clips
+from stegvox.data.splits import split_sites
+from stegvox.detect.detector import Detector, check_clips
 from stegvox.detect.metrics import evaluate
-from stegvox.detect.models.network import build_network
+from stegvox.detect.models.network import find_network
 from stegvox.detect.schedule import DEFAULT_EPOCHS
-from stegvox.detect.training import fit, train
 from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
-from stegvox.federate.simulation import simulate_sites
 from stegvox.files import PathLike
 from stegvox.progress import log
-
-REGIMES = ("local", "FedSteg", "FedSpy", "central")
-_FEDSTEG_EPOCHS = 10  # at each site, before FedSteg's only aggregation
+from stegvox.study.regimes import REGIMES, train_regime
 
 
 @dataclass(frozen=True)
@@ -48,37 +43,22 @@ def compare(
     spellings = {regime.lower(): regime for regime in REGIMES}
     if unknown := [regime for regime in regimes if regime.lower() not in spellings]:
         raise StegvoxError(f"no regime is named '{unknown[0]}'; choose from {', '.join(REGIMES)}")
-    training, test = as_clips(training)[0], as_clips(test)[0]
+    network, (training, training_name), (test, test_name) = (
+        find_network(model),
+        *map(as_clips, (training, test)),
+    )
+    for clips, name in ((training, training_name), (test, test_name)):
+        check_clips(clips, name, model, medium=network.medium, fields=network.fields)
+    plan = Plan(model.lower(), training.clip_length, rounds=epochs, seed=seed)
     shares = split_sites(training, clients, seed=seed)
     for regime in (spellings[regime.lower()] for regime in regimes):
         log.info("Training %s: %s", model, regime)
-        if regime == "FedSpy":
-            detectors = [simulate_sites(shares, Plan(model, training.clip_length, rounds=epochs, seed=seed))]
-        elif regime == "FedSteg":
-            detectors = _fedsteg(shares, model, epochs, seed)
-        else:
-            owners = shares if regime == "local" else [join(shares)]
-            detectors = [train(clips, model=model, epochs=epochs, seed=seed) for clips in owners]
+        detectors = [trained.detector(model, regime) for trained in train_regime(regime, shares, plan)]
         scores = [evaluate(detector, test) for detector in detectors]
         means = (
             fmean(getattr(score, name) for score in scores) for name in ("accuracy", "fpr", "fnr", "auc")
         )
         yield Outcome(regime, next(means), next(means), next(means), next(means), detectors)
-
-
-def _fedsteg(shares: list[Clips], model: str, epochs: int, seed: int) -> list[Detector]:
-    """FedSteg (Yang et al., 2020): one global round, then each site tunes the head on its own clips."""
-    length = shares[0].clip_length
-    plan = Plan(model, length, rounds=1, local_epochs=min(_FEDSTEG_EPOCHS, epochs), momentum=0, seed=seed)
-    shared, detectors = simulate_sites(shares, plan).weights, []
-    for share in shares:
-        network = build_network(model, length, seed=seed)
-        network.load_weights(shared)
-        for name, layer in network.named_parameters():
-            layer.requires_grad_(name.startswith(network.head))
-        fit(network, *split_validation(share, seed=seed), epochs=epochs, seed=seed)
-        detectors.append(export_detector(network, model, {"how": "FedSteg"}))
-    return detectors
 
 
 def format_outcomes(outcomes: Sequence[Outcome]) -> str:

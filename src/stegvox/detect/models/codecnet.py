@@ -2,22 +2,29 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from stegvox.detect import geometry
+from stegvox.detect.codecnet_runner import (
+    EVIDENCE_SCALE,
+    EXCITATION_REACHES,
+    EXCITATION_WIDTH,
+    INITIAL_LOG_ODDS,
+    INITIAL_OFFSET,
+    OFFSET_SCALE,
+    SPECTRAL_REACHES,
+    SPECTRAL_WIDTH,
+    TABLE_SCALE,
+)
 from stegvox.detect.front_ends import GEOMETRY
 from stegvox.detect.models.network import Batch, Network, clip_loss
 from stegvox.detect.models.operations import sum_rows
 from stegvox.detect.models.self_supervision import requantise, swap_codewords
 from stegvox.g729.frames import FIELD_NAMES
 
-_SPECTRAL_WIDTH, _EXCITATION_WIDTH = 64, 32
-_SPECTRAL_REACHES, _EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)
 _FRAME_LOSS_WEIGHT = 50.0  # a clip's loss has far noisier gradients than the mean of its frames'
-# Scales that let every layer learn at a similar pace, from a start at even odds.
-_TABLE_SCALE, _EVIDENCE_SCALE, _OFFSET_SCALE = 3.0, 20.0, 0.1
-_INITIAL_LOG_ODDS = -2.0
 _TASKS = {"cnv": requantise, "cnv-substitute": swap_codewords}
 
 
@@ -48,7 +55,7 @@ class _Branch(nn.Module):
 
     def forward(self, features: Tensor, rows: Tensor, present: Tensor) -> Tensor:
         frames: Tensor = self.entry(features)
-        frames = frames + sum_rows(_TABLE_SCALE * self.table, rows).to(frames.dtype)
+        frames = frames + sum_rows(TABLE_SCALE * self.table, rows).to(frames.dtype)
         for block in self.blocks:
             frames = block(frames, present.to(frames.dtype))
         return frames
@@ -64,14 +71,15 @@ class CodecNet(Network):
     methods = ("cnv", "cnv-substitute", "pms", "pulse-lsb")
     learning_rate = 4e-3
     weight_decay = 0.05
+    centred = True
 
     def __init__(self, clip_length: int) -> None:
         super().__init__(clip_length)
-        self.spectral = _Branch(geometry.FEATURES, geometry.SPECTRAL_ROWS, _SPECTRAL_WIDTH, _SPECTRAL_REACHES)
+        self.spectral = _Branch(geometry.FEATURES, geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH, SPECTRAL_REACHES)
         self.excitation = _Branch(
-            geometry.EXCITATION_FEATURES, geometry.EXCITATION_ROWS, _EXCITATION_WIDTH, _EXCITATION_REACHES
+            geometry.EXCITATION_FEATURES, geometry.EXCITATION_ROWS, EXCITATION_WIDTH, EXCITATION_REACHES
         )
-        self.output = nn.Linear(_SPECTRAL_WIDTH + _EXCITATION_WIDTH, 2 * (len(self.methods) + 1))
+        self.output = nn.Linear(SPECTRAL_WIDTH + EXCITATION_WIDTH, 2 * (len(self.methods) + 1))
         self.output.weight.detach().mul_(0.1)
 
     def forward(self, *inputs: Tensor) -> Tensor:
@@ -88,11 +96,11 @@ class CodecNet(Network):
             self.excitation(excitation, excitation_rows, present),
         )
         carrying, offset = self.output(torch.cat(branches, dim=2)).float().chunk(2, dim=2)
-        carrying = carrying + _INITIAL_LOG_ODDS
+        carrying = carrying + INITIAL_LOG_ODDS
         # Softplus is the log-likelihood ratio of a frame that may or may not carry. The offset takes out what
         # a clean frame of such a sound would score.
-        evidence = functional.softplus(carrying) + _OFFSET_SCALE * (offset - 1.5)
-        return _EVIDENCE_SCALE * evidence * present, carrying
+        evidence = functional.softplus(carrying) + OFFSET_SCALE * (offset + INITIAL_OFFSET)
+        return EVIDENCE_SCALE * evidence * present, carrying
 
     def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
         """The clips' loss and a far denser one on which frames carry.
@@ -100,17 +108,24 @@ class CodecNet(Network):
         Without frame labels, the second is taken on altered copies of the covers.
         """
         evidence, log_odds = self._read_frames(*self.prepare(batch.inputs))
-        loss = clip_loss(evidence, batch.classes)
+        loss, left_out = clip_loss(evidence, batch.classes, batch.left_out), batch.left_out
         if batch.carrying is not None:
             frame_classes = batch.classes[:, None] * batch.carrying
         elif (batch.classes == 0).any():
             method = self._task(batch, random)
             altered, where = _TASKS[method](batch.inputs[batch.classes == 0], random)
             log_odds = self._read_frames(*self.prepare(altered))[1]
-            frame_classes = (1 + self.methods.index(method)) * where
+            channel = self.methods.index(method)
+            frame_classes = (1 + channel) * where
+            left_out = tuple(other for other in left_out if other != channel)
         else:
             return loss
-        return loss + _FRAME_LOSS_WEIGHT * clip_loss(log_odds.transpose(1, 2).unsqueeze(1), frame_classes)
+        by_frame = log_odds.transpose(1, 2).unsqueeze(1)
+        return loss + _FRAME_LOSS_WEIGHT * clip_loss(by_frame, frame_classes, left_out)
+
+    def shift(self, log_odds: NDArray[np.float64]) -> None:
+        offsets = self.output.bias.detach().chunk(2)[1]
+        offsets += offsets.new_tensor(log_odds / (EVIDENCE_SCALE * OFFSET_SCALE))
 
     def _task(self, batch: Batch, random: np.random.Generator) -> str:
         """A method of this batch that can be imitated. With none, swaps still teach the geometry."""

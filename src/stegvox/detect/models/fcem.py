@@ -20,15 +20,26 @@ class Fcem(Network):
         )
         self.register_buffer("positions", torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1))
         self.projections = nn.Linear(_FRAME_WIDTH, 3 * _HEADS * _HEAD_WIDTH, bias=False)
-        self.dropout = nn.Dropout(0.5)
         self.output = nn.Linear(clip_length * _HEADS * _HEAD_WIDTH, 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         # Scaled as in the Transformer, or the positions would drown the codewords.
-        frames = self.embedding(inputs) * _FRAME_WIDTH**0.5 + self.positions
-        projected = self.projections(frames).reshape(-1, self.clip_length, 3, _HEADS, _HEAD_WIDTH)
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4).unbind()
+        codewords = self.embedding.projected(inputs, self.projections.weight * _FRAME_WIDTH**0.5)
+        positions = self.projections(self.positions)
+        projected = codewords.to(positions.dtype) + positions
+        queries, keys, values = (
+            part.transpose(1, 2)
+            for part in projected.reshape(-1, self.clip_length, 3, _HEADS, _HEAD_WIDTH).unbind(2)
+        )
         # Written out: on a CPU the fused operator trains three times slower.
-        attended = (queries @ keys.transpose(2, 3) * _HEAD_WIDTH**-0.5).softmax(dim=3) @ values
-        evidence: Tensor = self.output(self.dropout(attended.flatten(1))).unsqueeze(1)
+        attended = ((queries * _HEAD_WIDTH**-0.5 @ keys.transpose(2, 3)).softmax(dim=3) @ values).flatten(1)
+        evidence: Tensor = self.output(_drop_half(attended) if self.training else attended).unsqueeze(1)
         return evidence
+
+
+def _drop_half(values: Tensor) -> Tensor:
+    """Dropout at 0.5, from one random bit for each value. PyTorch's own takes a fifth of a step."""
+    device = values.device
+    bits = torch.arange(256, device=device)[:, None] >> torch.arange(8, device=device) & 1
+    random_bytes = torch.randint(256, (values.numel() // 8,), device=device)
+    return values * (2 * bits).to(values.dtype).index_select(0, random_bytes).view_as(values)

@@ -1,5 +1,6 @@
 """What a detector network must provide, and the networks by name."""
 
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _BUILT_IN = {
     "codecnet": "stegvox.detect.models.codecnet:CodecNet",
     "waveform": "stegvox.detect.models.waveform:Waveform",
 }
+_CODEWORDS = [128, 32, 32]  # of L1, L2 and L3
 
 
 class Batch(NamedTuple):
@@ -30,6 +32,7 @@ class Batch(NamedTuple):
     inputs: NDArray[np.int16]
     classes: NDArray[np.int64]  # 0 for a cover, otherwise 1 + the channel of its method
     carrying: NDArray[np.bool_] | None  # frame labels, where there are any
+    left_out: tuple[int, ...] = ()  # channels that the loss must not touch
 
 
 class Network(nn.Module):
@@ -49,6 +52,7 @@ class Network(nn.Module):
     head: ClassVar[tuple[str, ...]] = ("output",)  # the layers that transfer learning tunes
     learning_rate: ClassVar[float] = 1e-3
     weight_decay: ClassVar[float] = 0.0
+    centred: ClassVar[bool] = False  # whether it has `shift`, and training calls it; see `centring`
 
     def __init__(self, clip_length: int) -> None:
         super().__init__()
@@ -60,7 +64,11 @@ class Network(nn.Module):
         return [torch.from_numpy(array).to(device) for array in find_front_end(self.front_end)(clips)]
 
     def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
-        return clip_loss(self(*self.prepare(batch.inputs)), batch.classes)
+        return clip_loss(self(*self.prepare(batch.inputs)), batch.classes, batch.left_out)
+
+    def shift(self, log_odds: NDArray[np.float64]) -> None:
+        """Add a constant to each channel's evidence."""
+        raise NotImplementedError
 
     def weights(self) -> Arrays:
         """A copy of everything that training changes."""
@@ -77,10 +85,11 @@ class Network(nn.Module):
                 weight.copy_(torch.tensor(weights[name]))
 
 
-def clip_loss(evidence: Tensor, classes: NDArray[np.int64]) -> Tensor:
+def clip_loss(evidence: Tensor, classes: NDArray[np.int64], left_out: Sequence[int] = ()) -> Tensor:
     """Cross-entropy over a cover and the channels; with one channel, the usual binary one."""
     log_odds = evidence.float().mean(dim=1)
     with_cover = torch.cat([torch.zeros_like(log_odds[:, :1]), log_odds], dim=1)
+    with_cover[:, [1 + channel for channel in left_out]] = -torch.inf
     return functional.cross_entropy(with_cover, torch.tensor(classes, device=evidence.device))
 
 
@@ -94,11 +103,18 @@ class CodewordEmbedding(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.table = nn.Parameter(torch.empty(128 + 32 + 32, width).uniform_(-0.05, 0.05))
+        self.table = nn.Parameter(torch.empty(sum(_CODEWORDS), width).uniform_(-0.05, 0.05))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows = lsf_indices(inputs) + torch.tensor([0, 128, 160], device=inputs.device)
-        return sum_rows(self.table, rows.unsqueeze(-1)).flatten(2)
+        return sum_rows(self.table, self._rows(inputs).unsqueeze(-1)).flatten(2)
+
+    def projected(self, inputs: Tensor, weight: Tensor) -> Tensor:
+        """`self(inputs) @ weight.T`. Projecting the table is far less work than projecting every frame."""
+        parts = zip(self.table.split(_CODEWORDS), weight.chunk(len(_CODEWORDS), dim=1), strict=True)  # type: ignore[no-untyped-call]
+        return sum_rows(torch.cat([rows @ columns.T for rows, columns in parts]).float(), self._rows(inputs))
+
+    def _rows(self, inputs: Tensor) -> Tensor:
+        return lsf_indices(inputs) + torch.tensor([0, 128, 160], device=inputs.device)
 
 
 def find_network(name: str) -> type[Network]:
