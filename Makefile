@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint bench
+BENCHMARKS := captures encoder decoder detector dataset hiding federation training
+
+.PHONY: install demo test lint bench results
 
 install: .venv/installed
 
@@ -19,7 +21,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	for name in encoder decoder captures detector hiding federation; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+# docs/results.json is the results.json of `stegvox study fedspy`.
+results: .venv/installed
+	$(BIN)/python scripts/publish_results.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,25 +1,19 @@
-"""Reading a capture of concurrent calls, beside tshark only extracting the RTP payloads.
+"""Start-up, and `scan` of a capture of concurrent calls beside tshark only extracting the RTP payloads.
 
 python -m benchmarks.captures [--hours 5] [--calls 300] [--no-peer]
 """
 
 import argparse
+import json
 import struct
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from stegvox.g729.frames import FIELD_BITS, P0, P1, PITCH_PARITY, pack
+from benchmarks.speakers import DATA
+from benchmarks.timing import STEGVOX, measure
 
-READ = "import sys; from stegvox.streams.reader import read_streams as r; "
-READ += "print(sum(track.frames.speech_frames for track in r(sys.argv[1])))"
-# The measured command's parent is this small program: a child's peak memory starts from its parent's.
-MEASURE = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL); "
-MEASURE += "u = resource.getrusage(resource.RUSAGE_CHILDREN); "
-MEASURE += "print(u.ru_utime + u.ru_stime, u.ru_maxrss / 1024, file=sys.stderr)"
 RECORD = np.dtype(
     [
         ("time", "<u4", 2),
@@ -35,16 +29,12 @@ RECORD = np.dtype(
 )
 
 
-def write_capture(path, hours, calls, packed=None):
+def write_capture(path, hours, calls, packed):
     """Write one-way calls that all run at once, in 20 ms packets, and return the number of frames.
 
-    Each call plays `packed` (frames, 10), by default random frames, from its own starting point.
+    Each call plays `packed` (frames, 10) from its own starting point.
     """
     random = np.random.default_rng(0)
-    if packed is None:
-        fields = random.integers(2 ** np.array(FIELD_BITS), size=(100_000, 15), dtype=np.int16)
-        fields[:, P0] = PITCH_PARITY[fields[:, P1]]
-        packed = pack(fields)
     payloads = packed[: len(packed) // 2 * 2].reshape(-1, 20)
     starts, ticks = random.integers(2**32, size=calls), round(hours * 3600 * 50 / calls)
     records = np.zeros(calls, RECORD)
@@ -64,18 +54,12 @@ def write_capture(path, hours, calls, packed=None):
     return 2 * ticks * calls
 
 
-def measure(*command):
-    """A command's CPU seconds with its start-up, its peak memory in MB, and its output."""
-    result = subprocess.run([sys.executable, "-c", MEASURE, *command], capture_output=True, check=True)
-    return *map(float, result.stderr.split()), result.stdout
-
-
-def tshark_seconds(path, frames):
-    """The CPU time of tshark only extracting the payloads."""
+def run_tshark(path, frames):
+    """tshark only extracting the payloads."""
     options = ["-n", "-o", "rtp.heuristic_rtp:TRUE", "-T", "fields", "-e", "rtp.ssrc", "-e", "rtp.payload"]
-    seconds, _, output = measure("tshark", "-r", path, *options)
-    assert output.count(b"0x") > 0.95 * frames / 2  # it takes a few ports for other protocols'
-    return seconds
+    run = measure("tshark", "-r", path, *options)
+    assert run.output.count(b"0x") > 0.95 * frames / 2  # it takes a few ports for other protocols'
+    return run
 
 
 def main():
@@ -84,16 +68,19 @@ def main():
     parser.add_argument("--calls", type=int, default=300)
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
+    speech = np.concatenate([np.fromfile(file, np.uint8) for file in DATA.glob("g729/reference-encoded/*")])
+    short = DATA / "captures/wireshark-sip-rtp-g729a.pcap"
+    for name, arguments in {"--help": ["--help"], "scan of one short call": ["scan", short]}.items():
+        print(f"{name}: {min(measure(STEGVOX, *arguments).seconds for _ in range(4)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "calls.pcap")
-        frames = write_capture(path, options.hours, options.calls)
-        seconds, megabytes, output = measure(sys.executable, "-c", READ, path)
-        assert int(output) == frames
-        print(f"{options.hours:g} hours in {options.calls} calls, {path.stat().st_size / 1e6:.0f} MB")
-        print(f"read_streams: {seconds:.2f} s of CPU with start-up, {megabytes:.0f} MB of memory")
+        frames = write_capture(path, options.hours, options.calls, speech.reshape(-1, 10))
+        ours = measure(STEGVOX, "scan", path, "--json")
+        assert sum(json.loads(line)["frames"] for line in ours.output.splitlines()) == frames
+        print(f"scan of {options.hours:g} hours in {options.calls} calls: {ours}")
         if not options.no_peer:
-            peer = tshark_seconds(path, frames)
-            print(f"tshark: {peer:.2f} s, so read_streams is {peer / seconds:.1f}x as fast")
+            peer = run_tshark(path, frames)
+            print(f"tshark: {peer}; {ours.beside(peer)}")
 
 
 if __name__ == "__main__":

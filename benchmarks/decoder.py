@@ -3,22 +3,21 @@
 python -m benchmarks.decoder
 """
 
-import os
 import resource
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numba
 import numpy as np
 
+from benchmarks.speakers import DATA
+from benchmarks.timing import cpu_seconds
 from stegvox.g729.decoder import decode
 from stegvox.g729.frames import SID_FIELD_BITS, Kind, pack
 from stegvox.streams.reader import read_stream
 from tests import bcg729
 
-DATA = Path(os.environ.get("STEGVOX_TEST_DATA", Path(__file__).parents[2] / "shared"))
 SPEECH, SID = Kind.SPEECH.value, Kind.SID.value
 
 
@@ -74,12 +73,6 @@ def compare_vectors():
             for pcm in (decode(stream), with_bcg729(packed, stream.kinds), with_ffmpeg(erased.tobytes())[0])
         ]
         print(f"| {path.stem} | {' | '.join(cells)} |")
-
-
-def cpu_seconds(function, *arguments):
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
 
 
 def compare_speed():

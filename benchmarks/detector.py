@@ -1,19 +1,14 @@
-"""The shipped detector beside DRCM in eager PyTorch on one core, and `scan` beside tshark.
+"""The shipped detector beside DRCM in eager PyTorch on one core.
 
 python -m benchmarks.detector
 """
-
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import torch
 
 import stegvox
-from benchmarks.captures import measure, tshark_seconds, write_capture
-from benchmarks.decoder import cpu_seconds
 from benchmarks.speakers import DATA
+from benchmarks.timing import cpu_seconds
 from stegvox.detect.models.network import build_network
 
 if __name__ == "__main__":
@@ -29,15 +24,3 @@ if __name__ == "__main__":
             ]
         ours, theirs = np.min(times, axis=0) * 1000 / count
         print(f"{count} at a time: codecnet {ours:.3f} ms a clip, DRCM {theirs:.3f}; {theirs / ours:.1f}x")
-
-    with tempfile.TemporaryDirectory() as folder:
-        path, speech = (
-            Path(folder, "calls.pcap"),
-            [np.fromfile(file, np.uint8) for file in DATA.glob("g729/reference-encoded/*")],
-        )
-        frames = write_capture(path, 5, 300, np.concatenate(speech).reshape(-1, 10))
-        seconds, megabytes, _ = measure(
-            sys.executable, "-c", f"import stegvox; list(stegvox.scan({str(path)!r}))"
-        )
-        peer = tshark_seconds(path, frames)
-    print(f"5 hours: scan {seconds:.1f} s, {megabytes:.0f} MB; tshark {peer:.1f} s; {peer / seconds:.1f}x")

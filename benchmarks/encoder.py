@@ -6,15 +6,15 @@ python -m benchmarks.encoder
 import numba
 import numpy as np
 
-from benchmarks.decoder import cpu_seconds
 from benchmarks.speakers import DATA
+from benchmarks.timing import cpu_seconds
 from stegvox.audio import read_mono
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import pack
 from tests import bcg729
 
 
-@numba.njit
+@numba.njit(nogil=True)
 def drive(encode_frame, channel, source, frames, target):
     """Call the library from compiled code, so that Python adds nothing to its time."""
     for frame in range(frames):

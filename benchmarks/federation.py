@@ -17,6 +17,7 @@ import phe
 import psutil
 import torch
 
+from benchmarks.timing import cpu_seconds
 from stegvox.data.clips import Clips, join
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import build_network
@@ -34,13 +35,8 @@ UPDATE = np.random.default_rng(0).normal(0, 0.02, PARAMETERS)
 TAG = bytes(32)
 
 
-def cpu_seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return statistics.median(times)
+def median_seconds(work, repeats=1):
+    return statistics.median(cpu_seconds(work) for _ in range(repeats))
 
 
 def share_of(key, update):
@@ -59,11 +55,11 @@ def time_masks(_):
     own, *keys = generate_keys("masks", 4)
     shares = {str(key.party): share_of(key, UPDATE) for key in keys}
     shape = {"length": PARAMETERS, "bits": UPDATES.bits}
-    site = cpu_seconds(lambda: share_of(keys[0], UPDATE), 50)
-    coordinator = cpu_seconds(lambda: decrypt(own, TAG, aggregate(own, shares, **shape), **shape), 50)
+    site = median_seconds(lambda: share_of(keys[0], UPDATE), 50)
+    coordinator = median_seconds(lambda: decrypt(own, TAG, aggregate(own, shares, **shape), **shape), 50)
     learner, clips = Learner(build_network("drcm", 100, seed=0)), random_clips(9_000)
     learner.train_epoch(clips[:64], seed=0, learning_rate=1e-3)
-    training = cpu_seconds(lambda: learner.train_epoch(clips, seed=0, learning_rate=1e-3))
+    training = median_seconds(lambda: learner.train_epoch(clips, seed=0, learning_rate=1e-3))
     print(
         f"masks: {site * 1e3:.1f} ms and {len(shares['1'])} bytes a site, {coordinator * 1e3:.1f} ms to sum"
     )
@@ -76,11 +72,11 @@ def time_paillier(options):
     key = generate_keys("paillier", 4)[1]
     public, _ = phe.generate_paillier_keypair(n_length=3072)
     count, theirs, shares = PARAMETERS if options.whole else 109 * 80, [], []
-    theirs.append(cpu_seconds(lambda: [public.encrypt(value) for value in UPDATE[:80]]) / 80)
+    theirs.append(median_seconds(lambda: [public.encrypt(value) for value in UPDATE[:80]]) / 80)
     start = time.perf_counter()
-    ours = cpu_seconds(lambda: shares.append(share_of(key, UPDATE[:count]))) / count
+    ours = median_seconds(lambda: shares.append(share_of(key, UPDATE[:count]))) / count
     cores = ours * count / (time.perf_counter() - start)
-    theirs.append(cpu_seconds(lambda: [public.encrypt(value) for value in UPDATE[:80]]) / 80)
+    theirs.append(median_seconds(lambda: [public.encrypt(value) for value in UPDATE[:80]]) / 80)
     peer = statistics.mean(theirs)
     print(f"paillier: {ours * 1e3:.3f} ms of CPU a value over {count} values, using {cores:.1f} cores")
     print(f"  {ours * PARAMETERS:.0f} s of CPU and {len(shares[0]) / count * PARAMETERS / 1e6:.2f} MB a site")

@@ -4,27 +4,24 @@ Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding [--long]`.
 Times are CPU times, and `hide` includes its check.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 
+from benchmarks.speakers import DATA
+from benchmarks.timing import STEGVOX, cpu_seconds, measure
 from stegvox.hide.model import DESIGNS
 from stegvox.hide.receiver import reveal
 from stegvox.hide.recordings import read_opening
 from stegvox.hide.sender import hide
 
-SPEECH = Path(os.environ.get("STEGVOX_TEST_DATA", "../shared"), "speech")
-
 
 def write_speech(path: Path, language: str, seconds: int, rate: int, channels: int) -> None:
-    files = sorted((SPEECH / language / "test").iterdir())[:12]
+    files = sorted((DATA / "speech" / language / "test").iterdir())[:12]
     minute = np.resize(np.concatenate([read_opening(file, 10, 16_000) for file in files]), 60 * 16_000)
     minute = soxr.resample(minute, 16_000, rate)[:, None] * np.full(channels, 0.9)
     with soundfile.SoundFile(path, "w", rate, channels, "PCM_16") as file:
@@ -33,20 +30,12 @@ def write_speech(path: Path, language: str, seconds: int, rate: int, channels: i
 
 
 def in_process(work, *arguments, **options) -> float:
-    times = []
-    for _ in range(4):
-        start = time.process_time()
-        work(*arguments, **options, force=True)
-        times.append(time.process_time() - start)
-    return min(times)
+    return min(cpu_seconds(work, *arguments, **options, force=True) for _ in range(4))
 
 
 def as_command(*arguments) -> tuple[float, float]:
-    """CPU seconds with start-up, and peak megabytes."""
-    command = [Path(sys.executable).with_name("stegvox"), *arguments, "--force"]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    run = measure(STEGVOX, *arguments, "--force")
+    return run.cpu_seconds, run.megabytes
 
 
 def main() -> None:

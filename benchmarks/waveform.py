@@ -4,7 +4,6 @@ Run as `python -m benchmarks.waveform [--model MODEL] [SPEECH...]`; the default 
 """
 
 import argparse
-import os
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.speakers import DATA
 from stegvox.audio import read_mono
 from stegvox.detect.detector import load_detector
 from stegvox.hide.channels import CHANNELS
@@ -20,7 +20,6 @@ from stegvox.hide.lsb import replace_low_bits, to_pcm16
 from stegvox.hide.recordings import audio_files
 from stegvox.scan.pcm import judge_pcm, scan_pcm
 
-DATA = Path(os.environ.get("STEGVOX_TEST_DATA", "../shared"))
 RATE, LENGTH = 16_000, 80_000
 
 

@@ -1,5 +1,6 @@
 """Files that a release wrote, from synthetic music. They must always open: add, never remake."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import stegvox
 from stegvox.detect.front_ends import find_front_end
+from tests.federate.helpers import same_weights, unequal_shares
 
 STORED = Path(__file__).with_name("stored")
 
@@ -33,3 +35,10 @@ def test_the_front_end_that_stored_models_name_is_unchanged():
         ["features", "spectral", "excitation"], find_front_end("geometry-1")(inputs), strict=True
     ):
         np.testing.assert_allclose(array, expected[name], atol=1e-3)
+
+
+def test_a_federation_of_version_1_resumes_where_one_site_had_already_answered(tmp_path):
+    shutil.copytree(STORED / "federation-1", tmp_path / "model.checkpoint")
+    options = {"model": "rnn-sm", "rounds": 2}
+    resumed = stegvox.simulate(unequal_shares(3), out=tmp_path / "model", **options)
+    assert same_weights(resumed, stegvox.simulate(unequal_shares(3), **options))

@@ -19,9 +19,14 @@ def as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
-def is_companion(path: Path) -> bool:
-    """Whether an unreadable file in a folder may be passed over, as a transcript or a licence may."""
-    return path.suffix.lower() in _COMPANION_SUFFIXES or path.name.upper() in ("LICENSE", "README", "COPYING")
+def is_companion(path: Path, *, named: bool = False) -> bool:
+    """Whether an unreadable file may be passed over: a transcript or a licence, if not `named`."""
+    is_text = path.suffix.lower() in _COMPANION_SUFFIXES or path.name.upper() in (
+        "LICENSE",
+        "README",
+        "COPYING",
+    )
+    return is_text and not named
 
 
 def find_files(paths: Paths) -> list[Path]:

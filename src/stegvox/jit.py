@@ -1,25 +1,29 @@
 """The one way that stegvox compiles a kernel with Numba."""
 
+import functools
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event, runtime
 
 from stegvox.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+_SHARED_FOLDERS = [Path(__file__).with_name(name) for name in ("g729", "embed")]  # any kernel may use these
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use and cache it on disk. It releases the GIL, so threads scale.
-
-    The cache watches only the file that defines a kernel: after changing a `step` in another file, delete
-    the callers' `__pycache__`.
-    """
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    """Compile `function` on first use and cache it on disk. It releases the GIL, so threads scale."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder can be written
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
@@ -29,6 +33,30 @@ def step(function: Function) -> Function:
     """
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache watches only a kernel's own file, so an upgrade could leave old steps or tables in it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        folders = [*_SHARED_FOLDERS, Path(function.__code__.co_filename).parent]
+        self._cache_file._source_stamp = [*map(_digest, folders)]
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first importing all of Numba's compiler, which would be half of a short command's time."""
+        runtime.rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            super().save_overload(signature, compiled)
+
+
+@functools.cache
+def _digest(folder: Path) -> bytes:
+    sources = sorted([*folder.glob("*.py"), *folder.glob("*.json")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
 
 
 class _CompilingNotice(event.Listener):  # type: ignore[misc]

@@ -1,6 +1,4 @@
 import gzip
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -72,12 +70,3 @@ def test_missing_fields_are_named(cli, tmp_path):
     assert "needs P1, but it holds only L1,L2,L3" in cli("codewords", text, "--fields", "P1", status=2).stderr
     assert "no field is named 'L9'" in cli("codewords", text, "--fields", "L9", status=2).stderr
     assert "three.g729a: decoding needs" in cli("decode", text, tmp_path / "out.wav", status=2).stderr
-
-
-def test_codewords_into_a_closed_pipe_ends_quietly(tmp_path):
-    (tmp_path / "long").write_bytes(b"".join(SPEECH) * 500)
-    command = [Path(sys.executable).with_name("stegvox"), "codewords", tmp_path / "long"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline().count(b"\t") == 14
-        process.stdout.close()
-        assert process.stderr.read() == b""

@@ -1,8 +1,10 @@
+import os
 import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -113,3 +115,18 @@ def test_too_few_speakers_to_split_is_an_error():
 def test_one_large_speaker_does_not_become_the_validation_set(seed):
     training, validation = split_validation(pairs([400, 60, 100, 80, 90, 90]), seed=seed)
     assert len(validation) <= 0.15 * (len(training) + len(validation))
+
+
+def test_a_limit_on_pairs_keeps_the_first_clips_of_the_whole_set(speech_file):
+    whole, few = (
+        stegvox.build_dataset(speech_file, methods=["cnv"], rates=[0.5], pairs=n) for n in (None, 3)
+    )
+    assert np.array_equal(few.inputs, whole.inputs[[0, 1, 2, 20, 21, 22]])
+
+
+def test_a_header_that_promises_too_much_costs_no_pairs(speech, speech_file, tmp_path):
+    soundfile.write(tmp_path / "cut.mp3", np.tile(speech, 10), 8000)
+    os.truncate(tmp_path / "cut.mp3", (tmp_path / "cut.mp3").stat().st_size // 70)
+    assert soundfile.info(tmp_path / "cut.mp3").duration > 100
+    shutil.copy(speech_file, tmp_path)
+    assert len(stegvox.build_dataset(tmp_path, methods=["cnv"], rates=[0.5], pairs=18)) == 36

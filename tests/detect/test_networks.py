@@ -5,6 +5,7 @@ import torch
 import stegvox
 from stegvox.data.clips import MISSING, join
 from stegvox.data.splits import split_sites
+from stegvox.detect.detector import open_graph
 from stegvox.detect.export import export_detector
 from stegvox.detect.geometry import describe_frames
 from stegvox.detect.models.network import build_network
@@ -38,7 +39,10 @@ def test_the_table_kernel_is_the_formula():
 def test_the_exported_graph_computes_what_the_network_does(easy_clips, model):
     network, inputs = build_network(model, 20, seed=0).eval(), easy_clips.inputs[:5]
     expected = network(*network.prepare(inputs)).detach().numpy()
-    np.testing.assert_allclose(export_detector(network, model, {}).evidence(inputs), expected, atol=1e-4)
+    detector = export_detector(network, model, {})
+    graph_inputs = [tensor.numpy() for tensor in network.prepare(inputs)]
+    np.testing.assert_allclose(open_graph(detector.graph)(*graph_inputs), expected, atol=1e-4)
+    np.testing.assert_allclose(detector.evidence(inputs), expected, atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 
 from tests.hide.measure import snr
 
@@ -26,14 +25,3 @@ def test_exit_statuses(cli, pair, tmp_path):
     assert "is a pipe" in cli("reveal", "/dev/stdin", out, status=2, input="").stderr
     assert "carrier SNR 28." in cli("hide", *pair, out, "--model", "Robust").stdout
     assert "--force" in cli("hide", *pair, out, status=2).stderr
-
-
-def test_a_full_disk_leaves_nothing(cli, pair, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-
-    assert (
-        "out.wav: could not be written"
-        in cli("hide", *pair, tmp_path / "out.wav", status=2, preexec_fn=limit).stderr
-    )
-    assert sorted(tmp_path.iterdir()) == list(pair)

@@ -198,3 +198,16 @@ def test_a_federation_can_start_from_the_shipped_weights(calls):
     federated = stegvox.simulate(clips, model="codecnet", clients=3, rounds=1, start="codecnet")
     assert federated.training["start_accuracy"] > 0.9
     assert stegvox.evaluate(federated, clips).auc > 0.95
+
+
+def test_a_long_stream_gives_the_same_steps_in_blocks_as_in_one_piece(prompts, monkeypatch):
+    fields = np.concatenate([prompts.fields[:9000], prompts.fields[2000:3000]])  # the end is a repeat
+    kinds = np.where(np.random.default_rng(0).random(len(fields)) < 0.002, Kind.LOST, Kind.SPEECH).astype(
+        np.uint8
+    )
+    stream, detector = Stream(fields, kinds, np.arange(len(fields))), stegvox.load_detector("codecnet")
+    whole = examine(detector, stream)
+    monkeypatch.setattr("stegvox.detect.steps._BLOCK_ROWS", 440)
+    in_blocks = examine(detector, stream)
+    assert np.array_equal(in_blocks.starts, whole.starts) and 85 < len(whole) * whole.seconds < 91
+    np.testing.assert_allclose(in_blocks.evidence, whole.evidence, atol=0.15)

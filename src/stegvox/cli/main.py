@@ -4,9 +4,10 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from stegvox.cli import data, demo, detect, embed, federate, hide, scan, streams, study
 from stegvox.errors import NothingFoundError, StegvoxError
@@ -14,8 +15,25 @@ from stegvox.progress import log, printable
 
 _EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "joblib", "matplotlib", "pystoi", "scipy"], "train")
 _EXTRAS["nvflare"] = "federate"
+_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
+
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        try:
+            try:
+                return super().invoke(context)
+            finally:
+                sys.stdout.flush()  # here, where a failure can still be reported
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+            if isinstance(error, BrokenPipeError):
+                sys.exit(_CLOSED_PIPE)  # Typer's own status would be 1, which means "flagged"
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -68,7 +86,7 @@ def main() -> None:
         if isinstance(error, ModuleNotFoundError) and (
             extra := _EXTRAS.get(str(error.name).partition(".")[0])
         ):
-            _fail(f"this needs {error.name}; in the stegvox source folder, run: pip install '.[{extra}]'")
+            _fail(f"this needs {error.name}; in this environment, run: pip install 'stegvox[{extra}]'")
         if os.environ.get("STEGVOX_DEBUG"):
             raise
         # Python's own exit status would be 1, which scripts read as "flagged" or "nothing found".

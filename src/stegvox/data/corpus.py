@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from stegvox.audio import NotAudioError
 from stegvox.embed.cover import NotSpeechError
 from stegvox.errors import StegvoxError
 from stegvox.files import Paths, as_paths, find_files, is_companion
@@ -60,8 +61,8 @@ def map_recordings(
     def attempt(recording: Recording) -> list[Result]:
         try:
             return work(recording)
-        except (NotSpeechError, NotG729Error):
-            if recording.named or not is_companion(recording.path):
+        except (NotAudioError, NotSpeechError, NotG729Error):
+            if not is_companion(recording.path, named=recording.named):
                 raise
             skipped.append(recording.path)
             return []

@@ -24,18 +24,24 @@ class CodecNetRunner:
     """Maps the front end's arrays to evidence. Weights of the wrong shape raise ValueError."""
 
     def __init__(self, weights: Arrays) -> None:
-        self._spectral = _Branch(below("spectral", weights, "."), geometry.SPECTRAL_ROWS, SPECTRAL_REACHES, 0)
+        self._spectral = _Branch(
+            below("spectral", weights, "."),
+            (geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH),
+            SPECTRAL_REACHES,
+            range(geometry.FEATURES),
+        )
         self._excitation = _Branch(
             below("excitation", weights, "."),
-            geometry.EXCITATION_ROWS,
+            (geometry.EXCITATION_ROWS, EXCITATION_WIDTH),
             EXCITATION_REACHES,
-            geometry.EXCITATION,
+            range(geometry.EXCITATION, geometry.EXCITATION + geometry.EXCITATION_FEATURES),
         )
         biases = weights["output.bias"]
         self._channels = len(biases) // 2
+        output = weights["output.weight"].reshape(2 * self._channels, SPECTRAL_WIDTH + EXCITATION_WIDTH)
         self._outputs = [
-            IntegerLayer.quantise(part[..., None], biases / 2)
-            for part in np.hsplit(weights["output.weight"], [SPECTRAL_WIDTH])
+            IntegerLayer.quantise(part[..., None], (biases / 2).astype(np.float32))
+            for part in np.hsplit(output, [SPECTRAL_WIDTH])
         ]
 
     def __call__(self, features: Floats, spectral_rows: Rows, excitation_rows: Rows) -> Floats:
@@ -51,14 +57,18 @@ class CodecNetRunner:
 
 
 class _Branch:
-    def __init__(self, weights: Arrays, rows: int, reaches: tuple[int, ...], first_feature: int) -> None:
-        self._table = np.float32(TABLE_SCALE) * weights["table"].astype(np.float32).reshape(rows, -1)
-        entry = np.pad(weights["entry.weight"], ((0, 0), (first_feature, first_feature % 2)))
-        self._entry = IntegerLayer.quantise(entry[..., None], weights["entry.bias"])
+    def __init__(
+        self, weights: Arrays, table: tuple[int, int], reaches: tuple[int, ...], features: range
+    ) -> None:
+        width = table[1]
+        self._table = np.float32(TABLE_SCALE) * weights["table"].astype(np.float32).reshape(table)
+        entry = weights["entry.weight"].reshape(width, len(features), 1)
+        entry = np.pad(entry, ((0, 0), (features.start, features.stop % 2), (0, 0)))
+        self._entry = IntegerLayer.quantise(entry, weights["entry.bias"].reshape(width))
         self._blocks = [
             IntegerLayer.quantise(
-                weights[f"blocks.{block}.mix.weight"].reshape(2 * len(entry), len(entry), 3 if reach else 1),
-                weights[f"blocks.{block}.mix.bias"].reshape(2 * len(entry)),
+                weights[f"blocks.{block}.mix.weight"].reshape(2 * width, width, 3 if reach else 1),
+                weights[f"blocks.{block}.mix.bias"].reshape(2 * width),
                 reach=reach,
                 gated=True,
             )
@@ -78,7 +88,7 @@ class _Branch:
 def _sum_rows(table: Floats, rows: Rows, frames: Floats) -> None:
     width = table.shape[1]
     for frame in range(len(rows)):
-        for column in range(0, width - 31, 32):
+        for column in range(0, width, 32):
             total = zeros(32)
             for term in range(rows.shape[1]):
                 total += load(table, rows[frame, term] * width + column, 32)

@@ -87,7 +87,7 @@ def _add(
     whole: Shorts,
     sums: Floats,
 ) -> None:
-    clips, frames, width = inputs.shape
+    clips, frames, _ = inputs.shape
     for clip in range(clips):
         unit = _round(inputs[clip].reshape(-1), whole[reach:].reshape(-1))
         for frame in range(frames):
@@ -113,11 +113,11 @@ def _add(
 @step
 def _round(values: Floats, whole: Shorts) -> np.float32:
     """Write `values` as whole multiples of a unit, which is returned."""
-    largest = 1  # as bits, whose order is that of positive floats; a loop over integers vectorises
+    largest = np.int32(1)  # as bits, whose order is that of positive floats; a loop over integers vectorises
     bits = values.view(np.int32)
     for at in range(len(bits)):
-        largest = max(np.int32(largest), np.int32(bits[at] & 0x7FFFFFFF))
-    unit = np.float32(max(np.int32(largest).view(np.float32), 1e-6) / _MAX_INPUT)
+        largest = max(largest, np.int32(bits[at] & 0x7FFFFFFF))
+    unit = np.float32(max(float(np.int32(largest).view(np.float32)), 1e-6) / _MAX_INPUT)
     for at in range(len(values)):
         whole[at] = np.int32(np.rint(values[at] / unit))
     return unit

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from stegvox.arrays import grouped, true_runs
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import Detector, Evidence
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fields, Mask, Stream
+from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fields, Kind, Mask, Stream
 
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000
+# A long stream is worked on in blocks, to bound memory. Their margins keep `monotony`'s windows in place.
+_BLOCK_ROWS, _MARGIN_ROWS = 100_000, 40
 _GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
 _EXCITATION_METHODS, _MONOTONY_WEIGHT = ("pms", "pulse-lsb"), 0.25
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
@@ -43,28 +45,45 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
     are left out. So are stretches between gaps that are too short for the network. With
     `strictly` off both are kept, which gives a score but no ground for a verdict.
     """
-    fields = np.where(stream.is_speech[:, None], stream.fields, np.int16(MISSING))
-    counted = stream.is_speech & ~_repeats(fields) if strictly else stream.is_speech
-    length = detector.shape.clip_length
+    is_speech, length = stream.is_speech, detector.shape.clip_length
+    counted = is_speech & ~_repeats(stream) if strictly else is_speech
     if detector.shape.per_frame:
-        if strictly:
-            counted &= _run_lengths(stream.is_speech) >= detector.shortest_run
-        rows = grouped(np.flatnonzero(counted), _STEP_FRAMES)
-        widths = np.where(stream.is_speech, 1, _GAP_FRAMES)
-        by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
-        _discount_monotony(by_frame, fields, detector)
-        evidence = by_frame[rows].mean(axis=1)
+        if strictly and detector.shortest_run > 1:
+            counted &= _in_long_runs(is_speech, detector.shortest_run)
+        evidence, length = _step_evidence(detector, stream, counted), _STEP_FRAMES
+        first_rows, last_rows = grouped(np.flatnonzero(counted), length)[:, [0, -1]].T
     else:
         if strictly:
-            rows = _whole_clips(stream.is_speech, length)
+            rows = _whole_clips(is_speech, length)
             rows = rows[counted[rows].mean(axis=1) > 0.5]
         else:
             rows = np.resize(np.flatnonzero(counted), (max(counted.sum() // length, 1), length))
-        evidence = detector.evidence(fields[rows]).mean(axis=1)
-    starts, ends = stream.positions[rows[:, 0]], stream.positions[rows[:, -1]] + 1
-    return Steps(
-        evidence, starts / FRAMES_PER_SECOND, ends / FRAMES_PER_SECOND, rows.shape[1] / FRAMES_PER_SECOND
-    )
+        blocks = np.array_split(rows, rows.size // _BLOCK_ROWS + 1)
+        evidence = np.concatenate([detector.evidence(stream.fields[block]).mean(axis=1) for block in blocks])
+        first_rows, last_rows = rows[:, [0, -1]].T
+    starts, ends = stream.positions[first_rows], stream.positions[last_rows] + 1
+    return Steps(evidence, starts / FRAMES_PER_SECOND, ends / FRAMES_PER_SECOND, length / FRAMES_PER_SECOND)
+
+
+def _step_evidence(detector: Detector, stream: Stream, counted: Mask) -> Evidence:
+    """The mean evidence of each few `counted` frames in turn."""
+    margin = _MARGIN_ROWS * (detector.shape.context_frames // _MARGIN_ROWS + 1)
+    steps, waiting = [], np.zeros((0, detector.shape.channels), np.float32)
+    for start in range(0, len(counted), _BLOCK_ROWS):
+        first = max(start - margin, 0)
+        fields = _speech_fields(stream, slice(first, start + _BLOCK_ROWS + margin))
+        widths = np.where(fields[:, 0] == MISSING, _GAP_FRAMES, 1)
+        by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
+        _discount_monotony(by_frame, fields, detector)
+        own = by_frame[start - first :][:_BLOCK_ROWS]
+        waiting = np.concatenate([waiting, own[counted[start : start + _BLOCK_ROWS]]])
+        steps.append(grouped(waiting, _STEP_FRAMES).mean(axis=1))
+        waiting = waiting[len(steps[-1]) * _STEP_FRAMES :]
+    return np.concatenate(steps) if steps else waiting
+
+
+def _speech_fields(stream: Stream, rows: slice) -> Fields:
+    return np.where((stream.kinds[rows] == Kind.SPEECH)[:, None], stream.fields[rows], np.int16(MISSING))
 
 
 def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -> None:
@@ -83,10 +102,12 @@ def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -
     evidence[monotonous] = clean + (evidence[monotonous] - clean) * weights
 
 
-def _run_lengths(is_speech: Mask) -> NDArray[np.intp]:
-    """For each speech row, the length of the stretch without a gap that it lies in."""
-    runs = np.cumsum(~is_speech)
-    return np.bincount(runs, is_speech).astype(np.intp)[runs]
+def _in_long_runs(is_speech: Mask, shortest: int) -> Mask:
+    runs = true_runs(is_speech)
+    lengths = runs[:, 1] - runs[:, 0]
+    kept = is_speech.copy()
+    kept[is_speech] = np.repeat(lengths >= shortest, lengths)
+    return kept
 
 
 def _whole_clips(is_speech: Mask, length: int) -> NDArray[np.intp]:
@@ -110,13 +131,22 @@ def _frame_evidence(detector: Detector, fields: Fields) -> Evidence:
     return evidence.reshape(count * length, -1)
 
 
-def _repeats(fields: Fields) -> Mask:
+def _repeats(stream: Stream) -> Mask:
     """Which frames end a few in a row that the stream has held before."""
     multipliers = np.random.default_rng(0).integers(2**63, size=len(FIELD_BITS) + 1) | 1
-    frame_hashes = np.einsum("ij,j->i", fields, multipliers[:-1])
-    hashes = frame_hashes.copy()
-    for _ in range(_REPEAT_FRAMES - 1):
-        hashes[1:] = frame_hashes[1:] + hashes[:-1] * multipliers[-1]
-    repeats = np.ones(len(fields), bool)
-    repeats[np.unique(hashes, return_index=True)[1]] = False
+    hashes = np.empty(len(stream.fields), np.int64)
+    for start in range(0, len(hashes), _BLOCK_ROWS):
+        first = max(start - _REPEAT_FRAMES, 0)
+        by_frame = np.einsum(
+            "ij,j->i", _speech_fields(stream, slice(first, start + _BLOCK_ROWS)), multipliers[:-1]
+        )
+        rolling = by_frame.copy()
+        for _ in range(_REPEAT_FRAMES - 1):
+            rolling[1:] = by_frame[1:] + rolling[:-1] * multipliers[-1]
+        hashes[start : start + _BLOCK_ROWS] = rolling[start - first :]
+    repeats, parts = np.ones(len(hashes), bool), len(hashes) // (4 * _BLOCK_ROWS) + 1
+    part_of = hashes.view(np.uint16)[1::4] % parts  # equal hashes share a part, and a sort needs less memory
+    for part in range(parts):
+        rows = np.flatnonzero(part_of == part)
+        repeats[rows[np.unique(hashes[rows], return_index=True)[1]]] = False
     return repeats

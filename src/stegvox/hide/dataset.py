@@ -13,11 +13,11 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from stegvox.audio import NotAudioError, Samples, read_mono
+from stegvox.audio import Samples, read_mono
 from stegvox.data.clips import COVER, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
 from stegvox.errors import StegvoxError
-from stegvox.files import Paths, as_paths, is_companion
+from stegvox.files import Paths, as_paths
 from stegvox.hide.covers import RATE, varied_cover
 from stegvox.hide.lsb import bits_for, hide_lsb, replace_low_bits, to_pcm16
 from stegvox.hide.model import DESIGNS, load_hider
@@ -67,12 +67,7 @@ def build_pcm_dataset(
     stretch = max(_STRETCH_SECONDS * RATE // length, 1) * length
 
     def pair_up(limit: int | None, recording: Recording) -> list[tuple[Clips, Clips]]:
-        try:
-            samples = read_mono(recording.path, RATE)
-        except NotAudioError:
-            if recording.named or not is_companion(recording.path):
-                raise
-            return []
+        samples = read_mono(recording.path, RATE)
 
         def cut(pcm: NDArray[np.int16], method: str) -> Clips:
             clips = pcm[: len(pcm) // length * length].reshape(-1, length)

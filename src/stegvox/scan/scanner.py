@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from stegvox.data.clips import G729, PCM
 from stegvox.detect.detector import Detector, as_detector, load_detector, shipped_path
@@ -16,11 +17,15 @@ from stegvox.scan.result import ScanResult
 from stegvox.scan.tracks import scan_track
 from stegvox.scan.verdict import DEFAULT_FALSE_ALARM_RATE
 from stegvox.streams.reader import read_streams
-from stegvox.streams.track import NotG729Error
-
-Job = Callable[[], ScanResult]
+from stegvox.streams.track import NotG729Error, Track
 
 _SHIPPED = {G729: "codecnet", PCM: "waveform"}
+_LONG_FRAMES = 1_000_000  # a stream this long has the memory, and the cores, to itself
+
+
+class Job(NamedTuple):
+    run: Callable[[], ScanResult]
+    alone: bool = False
 
 
 def scan(
@@ -70,14 +75,20 @@ def _run(
 
     with ThreadPoolExecutor(workers) as pool:
         for job in jobs:
-            waiting.append(job if isinstance(job, StegvoxError) else pool.submit(job))
-            yield from finish(keep=workers)
+            alone = isinstance(job, Job) and job.alone
+            waiting.append(job if isinstance(job, StegvoxError) else pool.submit(job.run))
+            del job
+            yield from finish(keep=0 if alone else workers)
         yield from finish(keep=0)
 
 
 def _jobs(
     paths: Paths, detector_for: Callable[[str], Detector], false_alarm_rate: float
 ) -> Iterator[Job | StegvoxError]:
+    def track_job(found: Track) -> Job:
+        run = functools.partial(scan_track, found, detector_for(G729), false_alarm_rate)
+        return Job(run, alone=found.frames is not None and len(found.frames.fields) > _LONG_FRAMES)
+
     for named in as_paths(paths):
         try:
             files = find_files(named)
@@ -86,19 +97,23 @@ def _jobs(
             continue
         for file in files:
             try:
-                for found in read_streams(file):
-                    yield functools.partial(scan_track, found, detector_for(G729), false_alarm_rate)
+                yield from map(track_job, read_streams(file))  # a loop's variable would keep the last stream
             except NotG729Error as error:
                 if _is_audio(file):
                     from stegvox.scan.pcm import scan_pcm
 
-                    yield functools.partial(scan_pcm, file, detector_for(PCM), false_alarm_rate)
-                elif file != named and is_companion(file):
-                    log.warning("Skipped %s: it is not a capture, G.729 or audio", file)
-                else:
+                    yield Job(functools.partial(scan_pcm, file, detector_for(PCM), false_alarm_rate))
+                elif not passed_over(file, named=file == named):
                     yield error
             except (StegvoxError, OSError) as error:
                 yield _as_ours(error, file)
+
+
+def passed_over(file: Path, *, named: bool) -> bool:
+    """Whether a file that could not be read is left out, with a warning."""
+    if skipped := is_companion(file, named=named):
+        log.warning("Skipped %s: it is not a capture, G.729 or audio", file)
+    return skipped
 
 
 def _as_ours(error: StegvoxError | OSError, path: Path) -> StegvoxError:

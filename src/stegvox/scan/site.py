@@ -7,8 +7,9 @@ from stegvox.detect.calibration import Tally
 from stegvox.detect.detector import Detector, as_detector, shipped_path
 from stegvox.detect.steps import examine
 from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, Paths, as_paths, check_output, find_files, is_companion
-from stegvox.progress import log, track
+from stegvox.files import PathLike, Paths, as_paths, check_output, find_files
+from stegvox.progress import track
+from stegvox.scan.scanner import passed_over
 from stegvox.streams.reader import read_streams
 from stegvox.streams.track import NotG729Error
 
@@ -39,9 +40,8 @@ def calibrate(
                     tally.add_clean(evidence, step_seconds)
                     lengths.append(len(evidence) * step_seconds)
         except NotG729Error:
-            if file in named or not is_companion(file):
+            if not passed_over(file, named=file in named):
                 raise
-            log.warning("Skipped %s: it is not a capture or G.729", file)
     if len(lengths) < _MIN_STREAMS or sum(lengths) < _MIN_SECONDS:
         raise StegvoxError(
             f"calibration needs at least {_MIN_STREAMS} G.729 streams and {_MIN_SECONDS} s of speech, "

@@ -23,8 +23,8 @@ _PACKETS_TO_INFER_FROM = 1000
 _ENCRYPTED = "encrypted (SRTP) or not G.729"
 
 
-def identify(track: Track, batch: Batch, description: Description) -> Track:
-    """Complete `track` from its stream's packets, in the order of arrival."""
+def identify(track: Track, batch: Batch, description: Description) -> tuple[Track, timeline.Rows | None]:
+    """Complete `track` from its stream's packets, in the order of arrival. Its frames are returned apart."""
     batch, lost, restarted, conflicts = timeline.put_in_order(batch)
     headers = batch.headers
     track = replace(track, lost_packets=int(lost.sum()), call=description.call)
@@ -38,7 +38,7 @@ def identify(track: Track, batch: Batch, description: Description) -> Track:
         kind = (others or types)[0]
         unnamed = f"payload type {kind}, which no SDP in the capture names"
         what = unnamed if codecs[kind] == "unknown" else codecs[kind].upper()
-        return replace(track, codec=codecs[kind], reason=f"another codec: {what}")
+        return replace(track, codec=codecs[kind], reason=f"another codec: {what}"), None
 
     usable = is_g729 & (headers["frames"] > 0)
     cut = is_g729 & headers["cut"]
@@ -53,7 +53,7 @@ def identify(track: Track, batch: Batch, description: Description) -> Track:
             "its packets are cut short by the capture's snap length" if cut.any() else "its packets are empty"
         )
     if reason:
-        return replace(track, reason=reason)
+        return replace(track, reason=reason), None
 
     faults = {
         "packets cut short by the capture's snap length": cut.sum(),
@@ -66,8 +66,9 @@ def identify(track: Track, batch: Batch, description: Description) -> Track:
     notes = [f"left out: {count} {what}" for what, count in faults.items() if count]
     missing = np.diff(np.cumsum(lost + (cut | misshapen))[chosen]) > 0
     interrupted = np.diff(np.cumsum(restarted | np.isin(headers["type"], others))[chosen]) > 0
-    frames = timeline.lay_out(voice, missing, interrupted, garbled)
-    return replace(track, frames=frames, notes=(*track.notes, *notes))
+    return replace(track, notes=(*track.notes, *notes)), timeline.lay_out(
+        voice, missing, interrupted, garbled
+    )
 
 
 def _infer_codec(batch: Batch, payload_type: int) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from stegvox.progress import log
+from stegvox.streams import payload
 from stegvox.streams.capture import container, network, rtp, sdp
 from stegvox.streams.capture.identify import identify
 from stegvox.streams.capture.spool import RUN_BYTES, Spool
@@ -28,24 +29,31 @@ def read_capture(source: Source) -> Iterator[Track]:
         except container.DamagedCaptureError as error:
             damage, unread = error, ["the capture is damaged, and was read only up to there"]
         notes = (*source.notes, *unread)
-        for stream, batch in spool.streams():
-            identity = probation.identity(stream)
-            track = Track(source.name, identity, notes=notes)
-            if batch is None:
-                reason = f"longer than {MAX_HOURS} hours; split the capture with `editcap -i 3600`"
-                yield replace(track, codec="unknown", reason=reason)
-            elif _counts_its_packets(batch):
-                first, last = batch.headers["number"][[0, -1]].tolist()
-                yield identify(track, batch, signalling.describe(identity, first, last))
-            else:
-                continue
-            found = True
+        for stream, pieces in spool.streams():
+            track = Track(source.name, probation.identity(stream), notes=notes)
+            # Through a list, so that no name here keeps a long stream in memory while the next is built.
+            if built := _build(track, spool, pieces, signalling):
+                found = True
+                yield built.pop()
     if damage:
         raise damage
     if not found and notes:
         raise source.error(f"no RTP stream could be read: {'; '.join(notes)}")
     if not found:
         log.warning("%s: the capture holds no RTP streams", source.name)
+
+
+def _build(track: Track, spool: Spool, pieces: rtp.Table, signalling: sdp.Signalling) -> list[Track]:
+    """The finished track, or none if its packets only resemble RTP."""
+    if (batch := spool.read(pieces)) is None:
+        reason = f"longer than {MAX_HOURS} hours; split the capture with `editcap -i 3600`"
+        return [replace(track, codec="unknown", reason=reason)]
+    if track.rtp is None or not _counts_its_packets(batch):
+        return []
+    first, last = batch.headers["number"][[0, -1]].tolist()
+    track, rows = identify(track, batch, signalling.describe(track.rtp, first, last))
+    del batch  # before the frames are unpacked to three times their size
+    return [track if rows is None else replace(track, frames=payload.to_stream(*rows))]
 
 
 def _spool_packets(

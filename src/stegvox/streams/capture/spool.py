@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stegvox.errors import StegvoxError
 from stegvox.g729.frames import FRAME_BYTES
-from stegvox.streams.capture.rtp import HEADER, Batch, Hashes
+from stegvox.streams.capture.rtp import HEADER, Batch, Hashes, Table
 from stegvox.streams.track import MAX_FRAMES
 
 RUN_BYTES = 12_000_000
@@ -34,7 +34,7 @@ class Spool:
         self._hashes: list[Hashes] = []
         self._batches: list[Batch] = []
         self._held_bytes = 0
-        self._pieces: list[NDArray[np.void]] = []
+        self._pieces: list[Table] = []
 
     def add(self, hashes: Hashes, batch: Batch) -> None:
         if len(hashes):
@@ -71,8 +71,8 @@ class Spool:
                 "set TMPDIR to a folder with room for half of the capture"
             ) from error
 
-    def streams(self) -> Iterator[tuple[int, Batch | None]]:
-        """Yield each stream's hash and packets, in order of appearance. One past the limit has no packets."""
+    def streams(self) -> Iterator[tuple[int, Table]]:
+        """Yield each stream's hash and its pieces for `read`, in order of appearance."""
         if self._batches:
             self._write_run()
         if not self._pieces:
@@ -81,9 +81,10 @@ class Spool:
         order = np.argsort(pieces["stream"], kind="stable")
         streams, starts, counts = np.unique(pieces["stream"][order], return_index=True, return_counts=True)
         for index in np.argsort(pieces["first"][order[starts]]):
-            yield int(streams[index]), self._read(pieces[order[starts[index] :][: counts[index]]])
+            yield int(streams[index]), pieces[order[starts[index] :][: counts[index]]]
 
-    def _read(self, pieces: NDArray[np.void]) -> Batch | None:
+    def read(self, pieces: Table) -> Batch | None:
+        """A stream's packets, unless it is past the limit."""
         if pieces["packets"].sum() > _MAX_PACKETS or pieces["frames"].sum() > MAX_FRAMES:
             return None
         headers = self._join(pieces["headers_at"], pieces["packets"] * HEADER.itemsize)

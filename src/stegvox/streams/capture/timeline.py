@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stegvox.g729.frames import FRAME_BYTES, FRAME_SAMPLES, FRAMES_PER_SECOND, Kind, Mask, Stream
-from stegvox.streams import payload
-from stegvox.streams.capture.octets import Integers, spans
+from stegvox.g729.frames import FRAME_BYTES, FRAME_SAMPLES, FRAMES_PER_SECOND, Bytes, Kind, Mask
+from stegvox.streams.capture.octets import Integers
 from stegvox.streams.capture.rtp import Batch, Table, ends_with_sid, sequence_steps, timestamp_steps
 
 _MAX_DROPOUT, _MAX_MISORDER = 3000, 100  # RFC 3550, A.1
@@ -23,6 +23,14 @@ class Ordered(NamedTuple):
     lost: Integers  # just before each packet
     restarted: Mask  # where the sender starts counting anew
     conflicts: int = 0  # packets dropped as copies, whose frames differ from the one kept
+
+
+class Rows(NamedTuple):
+    """A `Stream` whose frames are still packed."""
+
+    packed: Bytes
+    kinds: NDArray[np.uint8]
+    positions: Integers
 
 
 def put_in_order(batch: Batch) -> Ordered:
@@ -87,7 +95,7 @@ def extra_frames(headers: Table) -> Integers:
     return (timestamp_steps(headers) + FRAME_SAMPLES // 2) // FRAME_SAMPLES - counts
 
 
-def lay_out(voice: Batch, missing: Mask, interrupted: Mask, garbled: Mask) -> Stream:
+def lay_out(voice: Batch, missing: Mask, interrupted: Mask, garbled: Mask) -> Rows:
     """Give each frame of ordered G.729 packets its place in time, with a row for each gap.
 
     Args:
@@ -96,22 +104,23 @@ def lay_out(voice: Batch, missing: Mask, interrupted: Mask, garbled: Mask) -> St
         garbled: the frames to count as lost.
     """
     headers = voice.headers
-    counts, sids = headers["frames"].astype(np.int64), ends_with_sid(headers)
-    gaps = np.r_[_gaps(headers, missing | interrupted), 0]
-    row_counts = counts + (gaps > 0)
-    row_starts = np.cumsum(row_counts) - row_counts
-    gap_rows = (row_starts + counts)[gaps > 0]
-    frame_rows = spans(row_starts, counts) if len(gap_rows) else slice(None)
+    counts, gaps = headers["frames"], np.r_[_gaps(headers, missing | interrupted), 0]
+    has_gap = gaps > 0
+    frame_ends = np.cumsum(counts + has_gap, dtype=np.int64) - has_gap  # a packet holds at most 150 frames
+    gap_rows, sid_rows, gaps = frame_ends[has_gap], frame_ends[ends_with_sid(headers)] - 1, gaps[has_gap]
+    is_frame = np.ones(frame_ends[-1], bool)
+    is_frame[gap_rows] = False
+    del frame_ends
 
-    packed = np.zeros((row_counts.sum(), FRAME_BYTES), np.uint8)
-    packed.view(f"V{FRAME_BYTES}")[frame_rows] = voice.frames.view(f"V{FRAME_BYTES}")
+    packed = np.zeros((len(is_frame), FRAME_BYTES), np.uint8)
+    packed.view(f"V{FRAME_BYTES}")[:, 0][is_frame] = voice.frames.view(f"V{FRAME_BYTES}")[:, 0]
     kinds = np.zeros(len(packed), np.uint8)
-    kinds[frame_rows] = np.where(garbled, np.uint8(Kind.LOST), np.uint8(Kind.SPEECH))
-    kinds[(row_starts + counts - 1)[sids]] = Kind.SID
-    kinds[gap_rows] = np.where(missing[gaps[:-1] > 0], Kind.LOST, Kind.NOT_SENT)
+    kinds[is_frame] = np.where(garbled, np.uint8(Kind.LOST), np.uint8(Kind.SPEECH))
+    kinds[sid_rows] = Kind.SID
+    kinds[gap_rows] = np.where(missing[has_gap[:-1]], Kind.LOST, Kind.NOT_SENT)
     positions = np.ones(len(packed), np.int64)
-    positions[0], positions[gap_rows + 1] = 0, gaps[gaps > 0]
-    return payload.to_stream(packed, kinds, np.cumsum(positions, out=positions))
+    positions[0], positions[gap_rows + 1] = 0, gaps
+    return Rows(packed, kinds, np.cumsum(positions, out=positions))
 
 
 def _gaps(headers: Table, broken: Mask) -> Integers:

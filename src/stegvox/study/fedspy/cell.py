@@ -11,6 +11,7 @@ from stegvox.data.clips import Clips
 from stegvox.data.splits import split
 from stegvox.detect.learner import Learner
 from stegvox.detect.metrics import measure
+from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
 from stegvox.study.fedspy.grid import Cell, Setting
 from stegvox.study.fedspy.speech import language_of
@@ -18,7 +19,8 @@ from stegvox.study.fedspy.store import Store
 from stegvox.study.regimes import Trained, train_regime
 
 
-def run_cell(cell: Cell, store: Store) -> None:
+def run_cell(cell: Cell, store: Store) -> Cell:
+    """Put the result in `store`, and return the cell, so that a pool can tell which has finished."""
     began = time.process_time()
     shares = deal(cell.setting, store, cell.seed)
     plan = Plan(
@@ -31,7 +33,7 @@ def run_cell(cell: Cell, store: Store) -> None:
         centring=cell.centring,
     )
     trained = train_regime(cell.regime, shares, plan, store.checkpoints(cell))
-    tests = _tests(cell.setting, store)
+    tests = tests_of(cell.setting, store)
     result = {
         "site_pairs": [len(share) // 2 for share in shares],
         "networks": [_score(one, tests) for one in trained],
@@ -39,6 +41,7 @@ def run_cell(cell: Cell, store: Store) -> None:
     }
     store.save(cell, result, [one.network.weights() for one in trained])
     shutil.rmtree(store.checkpoints(cell))
+    return cell
 
 
 def deal(setting: Setting, store: Store, seed: int) -> list[Clips]:
@@ -49,12 +52,28 @@ def deal(setting: Setting, store: Store, seed: int) -> list[Clips]:
     for language in dict.fromkeys(languages):
         sites = [site for site, own in enumerate(languages) if own == language]
         pool = _in_language(datasets[setting.hidings[0]], language)
-        parts = split(pool, [setting.shares[site] for site in sites], seed=seed)
-        speakers |= {site: set(part.sources) for site, part in zip(sites, parts, strict=True)}
+        name = ", ".join(store.speech.languages) if language is None else store.speech.languages[language]
+        groups = _group_speakers(pool, name, [setting.shares[site] for site in sites], seed)
+        speakers.update(zip(sites, groups, strict=True))
     return [
         datasets[hiding][np.array([source in speakers[site] for source in datasets[hiding].sources])]
         for site, hiding in enumerate(setting.hidings)
     ]
+
+
+def _group_speakers(clips: Clips, name: str, shares: list[int], seed: int) -> list[set[str]]:
+    """At least two for each site, however small its share: one to train on and one to validate on."""
+    if (count := len(set(clips.sources))) < 2 * len(shares):
+        raise StegvoxError(
+            f"{name}: {count} speakers to train on are too few for {len(shares)} sites of two or more; "
+            "add speakers, or choose other experiments with --only"
+        )
+    groups = [set(part.sources) for part in split(clips, shares, seed=seed)]
+    while len(smallest := min(groups, key=len)) < 2:
+        largest = max(groups, key=len)
+        smallest.add(min(largest))
+        largest -= smallest
+    return groups
 
 
 def site_languages(setting: Setting, store: Store) -> list[int | None]:
@@ -69,7 +88,7 @@ def _in_language(clips: Clips, language: int | None) -> Clips:
     return clips[np.array([language_of(source) == language for source in clips.sources])]
 
 
-def _tests(setting: Setting, store: Store) -> list[Clips]:
+def tests_of(setting: Setting, store: Store) -> list[Clips]:
     """A test set for each kind of site. Site `n` is of kind `n` modulo their number."""
     kinds = dict.fromkeys(zip(setting.hidings, site_languages(setting, store), strict=True))
     return [

@@ -61,12 +61,10 @@ def _opening(results: Results) -> Iterator[Block]:
 def _size(records: Records) -> str:
     first, seeds = records[0], len(distinct(records, "seed"))
     cut_off = sum(record.was_cut_off for record in records)
-    ending = (
-        f", but {cut_off} of {len(records)} runs still improved at the limit of {first.max_epochs} epochs"
-    )
+    ending = f"; {cut_off} of {len(records)} runs reached the limit of {first.max_epochs} epochs first"
     return (
         f"{first.pairs:,} pairs to train and {first.test_pairs:,} to test; {seeds} seed{'s' * (seeds > 1)}. "
-        f"Each run went on until its validation loss stopped falling{ending * bool(cut_off)}."
+        f"Training ends when the validation loss stops falling{ending * bool(cut_off)}."
     )
 
 
@@ -92,7 +90,7 @@ def _tables(records: Records) -> Iterator[Block]:
     )
     for metric, title in METRIC_NAMES.items():
         yield Table(
-            [title, "Model", *paper.COLUMNS],
+            [f"{title} on", "Model", *paper.COLUMNS],
             [[method, model, *_beside_paper(own, metric)] for (method, model), own in rows.items()],
         )
 
@@ -172,8 +170,8 @@ def _clients(records: Records) -> Iterator[Block]:
 def _timing(results: Results) -> Iterator[Block]:
     yield Heading("Figure 6: detection time")
     yield Paragraph(
-        "The median for one clip at a rate of 10%, in ONNX Runtime on one CPU thread. The paper finds no "
-        "difference between federated and central models, and under 1 ms for each on its GPU server."
+        "The median for one clip at a rate of 10%, from the model file, on one CPU thread. The paper finds "
+        "no difference between federated and central models, and under 1 ms for each on its GPU server."
     )
     yield Picture("timing", "Detection time of each model", partial(draw_times, results.detection_times))
 

@@ -60,8 +60,7 @@ class Record:
 
     @property
     def was_cut_off(self) -> bool:
-        """Whether a network's best epoch was the last that it was allowed."""
-        return any(network["best_epoch"] == self.max_epochs for network in self.networks)
+        return any(len(network["losses"]) == self.max_epochs for network in self.networks)
 
     def percent(self, metric: str) -> float:
         """The mean over its networks and the kinds of test clip."""

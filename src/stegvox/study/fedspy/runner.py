@@ -9,7 +9,7 @@ import torch
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import build_network
 from stegvox.progress import log
-from stegvox.study.fedspy.cell import run_cell
+from stegvox.study.fedspy.cell import deal, run_cell, tests_of
 from stegvox.study.fedspy.grid import Cell, Hiding
 from stegvox.study.fedspy.store import Store
 from stegvox.study.regimes import FEDSTEG, FEDSTEG_EPOCHS
@@ -36,10 +36,10 @@ def run_cells(cells: Sequence[Cell], store: Store) -> None:
             max(sum(costs.values()) / workers, *costs.values()) / 60,
             workers,
         )
-        for setting in dict.fromkeys(cell.setting for cell in missing):  # here, so that no two workers race
-            for hiding in dict.fromkeys(setting.hidings):
-                store.dataset(hiding, setting.pairs, test=False)
-                store.dataset(hiding, setting.test_pairs, test=True)
+        # Built here, so that no two workers race, and so that unfit speech is refused before any training.
+        for setting in dict.fromkeys(cell.setting for cell in missing):
+            deal(setting, store, seed=0)
+            tests_of(setting, store)
         longest_first = sorted(missing, key=costs.__getitem__, reverse=True)
         parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
         for done, cell in enumerate(parallel(joblib.delayed(run_cell)(c, store) for c in longest_first), 1):

@@ -71,12 +71,13 @@ def study_fedspy(
         ],
     )
     results = Results.from_json(results.to_json(), out)  # rounded, so that the file gives the same report
-    write_results(results, out)
+    for path, content in render(results).items():
+        write_bytes(Path(out, path), content, force=True)
     return results
 
 
-def write_results(results: Results, out: PathLike) -> None:
-    """Write results.json, results.csv, results.md with its figures, and report.html."""
+def render(results: Results) -> dict[str, bytes]:
+    """The contents of results.json, results.csv, results.md with its figures, and report.html, by path."""
     blocks = report(results)
     pictures = {block.path: block.png() for block in blocks if isinstance(block, Picture)}
     texts = {
@@ -85,10 +86,7 @@ def write_results(results: Results, out: PathLike) -> None:
         "results.md": to_markdown(blocks),
         "report.html": to_html(blocks, pictures),
     }
-    for path, content in (
-        {name: text.encode(errors="replace") for name, text in texts.items()} | pictures
-    ).items():
-        write_bytes(Path(out, path), content, force=True)
+    return {name: text.encode(errors="replace") for name, text in texts.items()} | pictures
 
 
 def _record(experiment: str, scenario: str, cell: Cell, store: Store) -> Record:
