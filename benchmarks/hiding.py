@@ -14,9 +14,9 @@ import soxr
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import STEGVOX, cpu_seconds, measure
+from stegvox.audio import read_opening
 from stegvox.hide.model import DESIGNS
 from stegvox.hide.receiver import reveal
-from stegvox.hide.recordings import read_opening
 from stegvox.hide.sender import hide
 
 

@@ -1,9 +1,7 @@
 """Reading audio files."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -56,19 +54,44 @@ def read_blocks(path: PathLike) -> Iterator[Samples]:
             raise StegvoxError(f"{path}: the audio is damaged ({error.error_string.rstrip('.')})") from error
 
 
-def read_mono(
-    path: PathLike, sample_rate: int, *, max_seconds: float = 12 * 3600, enough_seconds: float | None = None
-) -> Samples:
-    """Read any audio file as the mean of its channels at `sample_rate`, with full scale at 1.
+def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
+    if rate == new_rate:
+        yield from blocks
+        return
+    resampler = soxr.ResampleStream(rate, new_rate, 1)
+    yield from map(resampler.resample_chunk, blocks)
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
-    Reading may stop anywhere after `enough_seconds`.
-    """
+
+def mix_down(block: Samples) -> Samples:
+    """The mean of the channels. As a product, since NumPy is slow to reduce a short axis."""
+    channels = block.shape[1]
+    return block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
+
+
+def mono_blocks(path: PathLike, rate: int | None = None) -> Iterator[Samples]:
+    """The mean of a file's channels, at `rate` or its own."""
+    with open_audio(path) as audio:
+        own_rate = audio.samplerate
+    return resampled(map(mix_down, read_blocks(path)), own_rate, rate or own_rate)
+
+
+def read_opening(path: PathLike, seconds: float, rate: int) -> Samples:
+    """The first `seconds` of a file, or all of a shorter one, in mono."""
+    parts, missing = [np.zeros(0, np.float32)], round(seconds * rate)
+    for block in mono_blocks(path, rate):
+        parts.append(block[:missing])
+        if (missing := missing - len(block)) <= 0:
+            break
+    return np.concatenate(parts)
+
+
+def read_mono(path: PathLike, sample_rate: int, *, max_seconds: float = 12 * 3600) -> Samples:
+    """Read any audio file as the mean of its channels at `sample_rate`, with full scale at 1."""
     with open_audio(path) as audio:
         if audio.frames > max_seconds * audio.samplerate:
             raise StegvoxError(f"{path}: is longer than {max_seconds / 3600:g} hours; split it")
-        resampler = soxr.ResampleStream(audio.samplerate, sample_rate, 1)
-        blocks = math.ceil(enough_seconds * audio.samplerate / _BLOCK_FRAMES) if enough_seconds else None
-    parts = [resampler.resample_chunk(block.mean(axis=1)) for block in islice(read_blocks(path), blocks)]
-    if not parts:
+    samples = np.concatenate([np.zeros(0, np.float32), *mono_blocks(path, sample_rate)])
+    if not len(samples):
         raise StegvoxError(f"{path}: holds no samples")
-    return np.concatenate([*parts, resampler.resample_chunk(np.zeros(0, np.float32), last=True)])
+    return samples

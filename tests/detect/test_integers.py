@@ -25,7 +25,7 @@ def test_a_layer_is_a_convolution_at_any_length_and_scale(frames, reach, gated, 
     random = np.random.default_rng(frames)
     inputs, weights, biases = (
         random.normal(size=shape).astype(np.float32)
-        for shape in ((2, frames, 18), (64, 18, 3 if reach else 1), 64)
+        for shape in ((2, frames, 24), (64, 24, 3 if reach else 1), 64)
     )
     inputs, weights, present = inputs * size, weights / size / 8, random.random((2, frames)) < 0.8
     image = torch.tensor(inputs * present[..., None]).transpose(1, 2)
@@ -48,7 +48,7 @@ def test_the_shipped_detector_gives_what_its_graph_does_whatever_the_batch(promp
     clips[::3, 40:42] = MISSING
     evidence = detector.evidence(clips)
     expected = open_graph(detector.graph)(*describe_frames(clips))
-    np.testing.assert_allclose(evidence.mean(axis=1), expected.mean(axis=1), atol=0.05)
+    np.testing.assert_allclose(evidence.mean(axis=1), expected.mean(axis=1), atol=0.01)
     np.testing.assert_allclose(detector.evidence(clips[7:8])[0], evidence[7], atol=1e-4)
 
 

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 import soxr
 
-from stegvox.hide.recordings import read_opening
+from stegvox.audio import read_opening
 
 
 @pytest.fixture(scope="session")

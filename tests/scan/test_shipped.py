@@ -210,4 +210,4 @@ def test_a_long_stream_gives_the_same_steps_in_blocks_as_in_one_piece(prompts, m
     monkeypatch.setattr("stegvox.detect.steps._BLOCK_ROWS", 440)
     in_blocks = examine(detector, stream)
     assert np.array_equal(in_blocks.starts, whole.starts) and 85 < len(whole) * whole.seconds < 91
-    np.testing.assert_allclose(in_blocks.evidence, whole.evidence, atol=0.15)
+    np.testing.assert_allclose(in_blocks.evidence, whole.evidence, atol=1e-3)

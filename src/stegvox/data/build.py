@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from stegvox.arrays import grouped, true_runs
-from stegvox.audio import NotAudioError, open_audio
+from stegvox.audio import NotAudioError, open_audio, read_opening
 from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings, share_out
 from stegvox.embed.cover import Cover, read_speech
@@ -20,7 +20,7 @@ from stegvox.embed.keys import Key
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike, Paths
 from stegvox.g729.analysis import analyse
-from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
+from stegvox.g729.frames import FRAMES_PER_SECOND, SAMPLE_RATE, Stream
 from stegvox.progress import log
 from stegvox.streams.reader import read_g729
 from stegvox.streams.track import NotG729Error
@@ -83,7 +83,7 @@ def pair_recordings(
         wanted = math.ceil(quotas[recording] / _CLIPS_PER_DRAW) * _CLIPS_PER_DRAW
         limit = wanted * length if wanted < supply[recording] else None
         made: list[tuple[Clips, Clips]] = []
-        for run in _read_runs(recording.path, limit):
+        for run in _read_runs(recording.path, limit) if limit != 0 else ():
             if run.speech_frames < length:
                 continue
             if encodes:  # both halves of a pair are decoded, or that alone would tell them apart
@@ -145,11 +145,15 @@ def _pairing_name(path: str) -> str:
     return "-".join(word for word in words if word not in ("cover", "clean", "stego", "steg"))
 
 
-def _clip_frames(seconds: float) -> int:
+def check_clip_seconds(seconds: float) -> None:
     if not MIN_CLIP_SECONDS <= seconds <= MAX_CLIP_SECONDS:
         raise StegvoxError(
             f"a clip lasts from {MIN_CLIP_SECONDS} to {MAX_CLIP_SECONDS} seconds, not {seconds:g}"
         )
+
+
+def _clip_frames(seconds: float) -> int:
+    check_clip_seconds(seconds)
     return round(seconds * FRAMES_PER_SECOND)
 
 
@@ -169,14 +173,13 @@ def _announced_clips(path: PathLike, length: int) -> int:
 
 def _read_runs(path: PathLike, limit: int | None) -> list[Cover]:
     """The stretches of speech in a file; of audio, only the first `limit` frames."""
-    if limit == 0:
-        return []
     try:
         return [run for *_, stream in read_g729(path) for run in _runs(Cover(stream))]
     except NotG729Error as error:
-        enough = None if limit is None else limit / FRAMES_PER_SECOND + 1  # the filters look ahead
-        cover = Cover(analyse(read_speech(path, error, enough_seconds=enough)))
-        return [cover if limit is None else cover.part(0, limit)]
+        if limit is None:
+            return [Cover(analyse(read_speech(path, error)))]
+    opening = read_opening(path, limit / FRAMES_PER_SECOND + 1, SAMPLE_RATE)  # the analysis looks ahead
+    return [Cover(analyse(opening)).part(0, limit)]
 
 
 def _runs(cover: Cover) -> Iterator[Cover]:

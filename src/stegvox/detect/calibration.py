@@ -131,9 +131,8 @@ class Calibration:
     @property
     def responsive_channels(self) -> NDArray[np.intp]:
         """The channels whose methods the detector has met. The others were never trained to fire."""
-        if self.median.shape[1] != len(METHODS[G729]) or not len(
-            self.methods
-        ):  # channels are not our methods
+        has_our_channels = self.median.shape[1] == len(METHODS[G729])
+        if not (has_our_channels and len(self.methods)):
             return np.arange(self.median.shape[1])
         return np.unique(self.methods)
 

@@ -1,8 +1,9 @@
 """A linear layer over neighbouring frames, in 16-bit integers: a CPU multiplies twice as many as floats.
 
-Each clip's inputs get their own scale, so a result does not depend on the rest of its batch.
+Each frame's inputs get their own scale, so a result depends on no frame but those that the layer reads.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from stegvox.g729.frames import Mask
-from stegvox.g729.simd import Floats, Vector, clipped, load, store
+from stegvox.g729.simd import Floats, Vector, clipped, load, store, total, zeros
 from stegvox.jit import kernel, step
 
 Shorts = NDArray[np.int16]
@@ -23,8 +24,9 @@ Shorts = NDArray[np.int16]
 # The outputs and the frames whose sums stay in the processor's registers together.
 _LANES, _HALF = 32, 16
 _FRAMES = 10 if "+avx512bw" in get_host_cpu_features() else 2
-_MAX_INPUT = 2**13 - 1
-_MAX_WEIGHT_SUM = 0.99 * 2**31 / _MAX_INPUT  # so that no sum can overflow
+_INPUT_GROUP = 8
+# The length, as a vector, of a frame's inputs and of a tap's weights. Their product fits 31 bits.
+_LENGTH = 32_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ class IntegerLayer:
         biases, order = np.pad(biases, (0, -len(biases) % _LANES)), np.arange(len(weights))
         if gated:
             order = order.reshape(2, -1, _HALF).swapaxes(0, 1).ravel()
-        sizes = np.abs(weights[order]).reshape(len(order), -1)
-        scales = np.maximum(sizes.sum(axis=1) / _MAX_WEIGHT_SUM, sizes.max(axis=1) / (2**15 - 1)) + 1e-20
+        scales = np.linalg.norm(weights[order], axis=1).max(axis=1) / _LENGTH + 1e-20
         whole = np.rint(weights[order] / scales[:, None, None]).astype(np.int16)
         panels = whole.reshape(-1, _LANES, whole.shape[1] // 2, 2, whole.shape[2]).transpose(0, 4, 2, 1, 3)
         return cls(panels.copy(), scales.astype(np.float32), biases[order].astype(np.float32), reach, gated)
@@ -55,22 +56,22 @@ class IntegerLayer:
 
         Frames that are not `present`, or lie beyond a clip, count as zeros. Surplus inputs are ignored.
         """
-        panels, _, pairs = self.weights.shape[:3]
-        if inputs.shape[2] < 2 * pairs or outputs.shape[2] != panels * (_HALF if self.gated else _LANES):
+        (panels, _, pairs), (_, frames, width) = self.weights.shape[:3], inputs.shape
+        if (
+            width < 2 * pairs
+            or width % _INPUT_GROUP
+            or outputs.shape[2] != panels * (_HALF if self.gated else _LANES)
+        ):
             raise ValueError("the layer does not fit")  # the kernel checks no bounds
-        whole = np.zeros((inputs.shape[1] + 2 * self.reach + _FRAMES, inputs.shape[2]), np.int16)
-        sums = np.empty((_FRAMES, _LANES), np.float32)
+        padded = frames + 2 * self.reach + _FRAMES
+        scratch = (
+            np.empty((frames, width), np.float32),
+            np.zeros((padded, width), np.int16),
+            np.zeros(padded, np.float32),
+            np.empty((_FRAMES, _LANES), np.float32),
+        )
         _add(
-            inputs,
-            present,
-            self.weights,
-            self.scales,
-            self.biases,
-            self.reach,
-            self.gated,
-            outputs,
-            whole,
-            sums,
+            inputs, present, self.weights, self.scales, self.biases, self.reach, self.gated, outputs, *scratch
         )
 
 
@@ -84,19 +85,21 @@ def _add(
     reach: int,
     gated: bool,
     outputs: Floats,
+    scaled: Floats,
     whole: Shorts,
+    units: Floats,
     sums: Floats,
 ) -> None:
     clips, frames, _ = inputs.shape
     for clip in range(clips):
-        unit = _round(inputs[clip].reshape(-1), whole[reach:].reshape(-1))
-        for frame in range(frames):
-            if not present[clip, frame]:
-                whole[reach + frame] = 0
+        _round(inputs[clip], present[clip], scaled, whole[reach:], units[reach:])
         for panel in range(len(weights)):
-            scale, bias = load(scales, panel * _LANES, _LANES) * unit, load(biases, panel * _LANES, _LANES)
+            scale, bias = load(scales, panel * _LANES, _LANES), load(biases, panel * _LANES, _LANES)
             for first in range(0, frames, _FRAMES):
-                _multiply(whole, first, reach, weights, panel, sums)
+                for row in range(_FRAMES):
+                    store(sums, row * _LANES, zeros(_LANES))
+                for tap in range(weights.shape[1]):
+                    _multiply(whole, units, first + tap * reach, weights[panel, tap], sums)
                 for row in range(min(_FRAMES, frames - first)):
                     at = (clip * frames + first + row) * outputs.shape[2]
                     result = load(sums, row * _LANES, _LANES) * scale + bias
@@ -111,16 +114,21 @@ def _add(
 
 
 @step
-def _round(values: Floats, whole: Shorts) -> np.float32:
-    """Write `values` as whole multiples of a unit, which is returned."""
-    largest = np.int32(1)  # as bits, whose order is that of positive floats; a loop over integers vectorises
-    bits = values.view(np.int32)
-    for at in range(len(bits)):
-        largest = max(largest, np.int32(bits[at] & 0x7FFFFFFF))
-    unit = np.float32(max(float(np.int32(largest).view(np.float32)), 1e-6) / _MAX_INPUT)
-    for at in range(len(values)):
-        whole[at] = np.int32(np.rint(values[at] / unit))
-    return unit
+def _round(values: Floats, present: Mask, scaled: Floats, whole: Shorts, units: Floats) -> None:
+    """Write each frame of `values` as whole multiples of its unit, which is 0 if it is not `present`."""
+    frames, width = values.shape
+    for frame in range(frames):
+        squares = zeros(_INPUT_GROUP)
+        for at in range(frame * width, (frame + 1) * width, _INPUT_GROUP):
+            squares += load(values, at, _INPUT_GROUP) * load(values, at, _INPUT_GROUP)
+        units[frame] = math.sqrt(total(squares) + np.float32(1e-20)) / np.float32(_LENGTH)
+    for frame in range(frames):
+        per_unit = np.float32(1) / units[frame]
+        for at in range(frame * width, (frame + 1) * width, _INPUT_GROUP):
+            store(scaled, at, load(values, at, _INPUT_GROUP) * per_unit)
+        units[frame] *= present[frame]
+    for at in range(scaled.size):
+        whole.flat[at] = np.int32(np.rint(scaled.flat[at]))
 
 
 @step
@@ -132,51 +140,51 @@ def _sigmoid(values: Vector) -> Vector:
     return above / (((square * 56 + 6300) * square + 124740) * square + 270270) + 0.5
 
 
-def _type_multiply(_: Any, whole: Any, first: Any, reach: Any, weights: Any, panel: Any, sums: Any) -> Any:
-    """`sums[row]` = frame `first + row` of `whole`, with its taps, times `weights[panel]`.
+def _type_multiply(_: Any, whole: Any, units: Any, first: Any, weights: Any, sums: Any) -> Any:
+    """`sums[row] += units[first + row] * (whole[first + row] @ weights)`, for each of `_FRAMES` rows.
 
     LLVM turns each multiplication of 16-bit pairs, with the sum of each pair, into one instruction.
     """
-    signature = types.void(whole, types.intp, types.intp, weights, types.intp, sums)
-    int16, int32 = ir.IntType(16), ir.IntType(32)
-    shorts, products, totals = (ir.VectorType(*kind) for kind in ((int16, 64), (int32, 64), (int32, _LANES)))
+    int32, real = ir.IntType(32), ir.FloatType()
+    shorts, products = ir.VectorType(ir.IntType(16), 2 * _LANES), ir.VectorType(int32, 2 * _LANES)
+    totals, floats = ir.VectorType(int32, _LANES), ir.VectorType(real, _LANES)
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        inputs, table, out = (
-            context.make_array(signature.args[n])(context, builder, values[n]) for n in (0, 3, 5)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        inputs, scales, table, out = (
+            context.make_array(signature.args[at])(context, builder, values[at]) for at in (0, 1, 3, 4)
         )
-        width = builder.extract_value(inputs.shape, 1)
-        taps, pairs = (builder.extract_value(table.shape, axis) for axis in (1, 2))
-        number = width.type
+        number = values[2].type
+        frames = [builder.add(values[2], number(row)) for row in range(_FRAMES)]
+        row_pairs = builder.lshr(builder.extract_value(inputs.shape, 1), number(1))
 
-        def address(array: Any, kind: Any, row: Any, row_length: Any, column: Any) -> Any:
-            """Of item `column` of `row`, counting in items of `kind`."""
-            items = builder.bitcast(array.data, kind.as_pointer())
-            return builder.gep(items, [builder.add(builder.mul(row, row_length), column)], source_etype=kind)
+        def item(array: Any, kind: Any, index: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index], source_etype=kind)
 
         def lanes(vector: Any, chosen: Any) -> Any:
-            return builder.shuffle_vector(vector, vector, ir.VectorType(int32, _LANES)(list(chosen)))
+            return builder.shuffle_vector(vector, vector, totals(list(chosen)))
 
-        running = [cgutils.alloca_once_value(builder, totals(None)) for _ in range(_FRAMES)]
-        with cgutils.for_range(builder, taps) as tap, cgutils.for_range(builder, pairs) as pair:
-            table_row = builder.add(builder.mul(values[4], taps), tap.index)
-            factors = builder.load(address(table, shorts, table_row, pairs, pair.index), align=2, typ=shorts)
-            frame = builder.add(values[1], builder.mul(tap.index, values[2]))
-            for row, total in enumerate(running):
-                at = address(
-                    inputs, int32, builder.add(frame, number(row)), builder.lshr(width, number(1)), pair.index
-                )
-                both = builder.insert_element(totals(None), builder.load(at, align=2, typ=int32), int32(0))
-                repeated = builder.bitcast(lanes(both, [0] * _LANES), shorts)
-                product = builder.mul(builder.sext(repeated, products), builder.sext(factors, products))
-                paired = builder.add(lanes(product, range(0, 64, 2)), lanes(product, range(1, 64, 2)))
-                builder.store(builder.add(builder.load(total), paired), total)
-        floats = ir.VectorType(ir.FloatType(), _LANES)
-        for row, total in enumerate(running):
-            at = address(out, floats, number(row), number(1), number(0))
-            builder.store(builder.sitofp(builder.load(total), floats), at, align=4)
+        def repeated(array: Any, vector: Any, index: Any) -> Any:
+            value = builder.load(item(array, vector.element, index), align=4, typ=vector.element)
+            return lanes(builder.insert_element(vector(None), value, int32(0)), [0] * _LANES)
 
-    return signature, emit
+        running = [cgutils.alloca_once_value(builder, totals(None)) for _ in frames]
+        with cgutils.for_range(builder, builder.extract_value(table.shape, 0)) as pair:
+            factors = builder.sext(
+                builder.load(item(table, shorts, pair.index), align=2, typ=shorts), products
+            )
+            for frame, summed in zip(frames, running, strict=True):
+                both = repeated(inputs, totals, builder.add(builder.mul(frame, row_pairs), pair.index))
+                product = builder.mul(builder.sext(builder.bitcast(both, shorts), products), factors)
+                paired = builder.add(*(lanes(product, range(side, 2 * _LANES, 2)) for side in (0, 1)))
+                builder.store(builder.add(builder.load(summed), paired), summed)
+        for row, (frame, summed) in enumerate(zip(frames, running, strict=True)):
+            at, fast = item(out, floats, number(row)), ("fast",)
+            term = builder.fmul(
+                builder.sitofp(builder.load(summed), floats), repeated(scales, floats, frame), flags=fast
+            )
+            builder.store(builder.fadd(builder.load(at, align=4, typ=floats), term, flags=fast), at, align=4)
+
+    return types.void(whole, units, types.intp, weights, sums), emit
 
 
 _multiply = intrinsic(_type_multiply)

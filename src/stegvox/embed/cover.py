@@ -72,12 +72,10 @@ def decoded_samples(stream: Stream) -> Samples:
     return np.divide(decode(stream), 32768, dtype=np.float32)
 
 
-def read_speech(
-    path: PathLike, not_g729: NotG729Error | None = None, *, enough_seconds: float | None = None
-) -> Samples:
+def read_speech(path: PathLike, not_g729: NotG729Error | None = None) -> Samples:
     """Read audio for the encoder. `not_g729` is why the file is no stream, should it be no audio either."""
     try:
-        return read_mono(path, SAMPLE_RATE, max_seconds=MAX_HOURS * 3600, enough_seconds=enough_seconds)
+        return read_mono(path, SAMPLE_RATE, max_seconds=MAX_HOURS * 3600)
     except NotAudioError as error:
         if not_g729 is None:
             raise

@@ -18,9 +18,9 @@ from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES,
 # A run takes the census in round 0, repeats the next three steps in each round, and ends with the last two.
 CENSUS, UPDATE, CENTRE, VALIDATE = "census", "update", "centre", "validate"
 CALIBRATE, FINISH = "calibrate", "finish"
-# Each step's place in a round, and the version of the protocol that brought it. Sites' records hold both.
+# Each step's place in a round, and the later steps' versions of the protocol. Sites' records depend on both.
 _PLACES = {CENSUS: 0, UPDATE: 1, CENTRE: 1.5, VALIDATE: 2, CALIBRATE: 3, FINISH: 4}
-_VERSIONS = dict.fromkeys(_PLACES, 1) | {CENTRE: 2}
+_VERSIONS = {CENTRE: 2}
 
 Vector = NDArray[np.float32]
 
@@ -82,7 +82,7 @@ class Request:
         header, _, body = message.partition(b"\n")
         try:
             values = json.loads(header)
-            if values.pop("version") not in _VERSIONS.values():
+            if values.pop("version") not in (1, *_VERSIONS.values()):
                 raise RefusalError("it runs another version of stegvox than the coordinator")
             parsed = {
                 "plan": Plan(**values["plan"]),
@@ -106,7 +106,9 @@ class Request:
 
     def _header(self) -> bytes:
         values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "weights"}
-        return json.dumps(values | {"version": _VERSIONS[self.step], "plan": self.plan.to_json()}).encode()
+        return json.dumps(
+            values | {"version": _VERSIONS.get(self.step, 1), "plan": self.plan.to_json()}
+        ).encode()
 
 
 def share_reply(share: bytes) -> bytes:

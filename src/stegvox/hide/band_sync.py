@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stegvox.audio import Samples, open_audio
+from stegvox.audio import Samples, mix_down, open_audio, read_opening, resampled
 from stegvox.files import PathLike
 from stegvox.hide import band_lattice
 from stegvox.hide.band_lattice import HEADER_CELLS, NARROW, NUMBER_BITS, PERIOD, RATE, WIDE, Band
 from stegvox.hide.declip import declipped_blocks
 from stegvox.hide.header import Header
 from stegvox.hide.modulo import Reception, wrap
-from stegvox.hide.recordings import Tape, mix_down, read_opening, resampled
+from stegvox.hide.recordings import Tape
 from stegvox.hide.transforms import FRAME, mdct
 
 _SEARCH_SECONDS, _CHUNK_FRAMES = 30, 512

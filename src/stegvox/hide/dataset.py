@@ -14,6 +14,7 @@ import soxr
 from numpy.typing import NDArray
 
 from stegvox.audio import Samples, read_mono
+from stegvox.data.build import check_clip_seconds
 from stegvox.data.clips import COVER, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
 from stegvox.errors import StegvoxError
@@ -59,8 +60,7 @@ def build_pcm_dataset(
         raise StegvoxError(
             f"the methods for PCM clips are {', '.join(METHODS)}; they cannot be mixed with others"
         )
-    if not 0.1 <= seconds <= 60:
-        raise StegvoxError(f"a clip lasts from 0.1 to 60 seconds, not {seconds:g}")
+    check_clip_seconds(seconds)
     length, backgrounds = round(seconds * RATE), read_backgrounds(noise)
     recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stegvox.audio import Samples, open_audio
+from stegvox.audio import Samples, mono_blocks, open_audio, resampled
 from stegvox.errors import NothingFoundError, StegvoxError
 from stegvox.files import PathLike, atomic_output, check_output
 from stegvox.hide import band_lattice, band_sync, coding, sample_lattice
 from stegvox.hide.header import NewerCarrierError
 from stegvox.hide.model import Hider, load_hider, shipped_hider
 from stegvox.hide.output import file_format, write_audio
-from stegvox.hide.recordings import Tape, mono_blocks, refuse_pipe, resampled, true_length
+from stegvox.hide.recordings import Tape, refuse_pipe, true_length
 from stegvox.hide.transforms import FRAME, mdct
 
 Mark = sample_lattice.SampleMark | band_sync.BandMark

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from stegvox.audio import NotAudioError, Samples, open_audio, read_blocks
 from stegvox.errors import StegvoxError
@@ -90,38 +89,6 @@ class Tape:
 def spans(count: int, size: int) -> Iterator[tuple[int, int]]:
     """Cut range(count) into (start, stop) pieces."""
     return ((start, min(start + size, count)) for start in range(0, count, size))
-
-
-def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
-    if rate == new_rate:
-        yield from blocks
-        return
-    resampler = soxr.ResampleStream(rate, new_rate, 1)
-    yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
-def mix_down(block: Samples) -> Samples:
-    """The mean of the channels. As a product, since NumPy is slow to reduce a short axis."""
-    channels = block.shape[1]
-    return block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
-
-
-def mono_blocks(path: PathLike, rate: int | None = None) -> Iterator[Samples]:
-    """The mean of a file's channels, at `rate` or its own."""
-    with open_audio(path) as audio:
-        own_rate = audio.samplerate
-    return resampled(map(mix_down, read_blocks(path)), own_rate, rate or own_rate)
-
-
-def read_opening(path: PathLike, seconds: float, rate: int) -> Samples:
-    """The first `seconds` of a file, or all of a shorter one, in mono."""
-    parts, missing = [np.zeros(0, np.float32)], round(seconds * rate)
-    for block in mono_blocks(path, rate):
-        parts.append(block[:missing])
-        if (missing := missing - len(block)) <= 0:
-            break
-    return np.concatenate(parts)
 
 
 def audio_files(paths: Paths) -> list[Path]:

@@ -8,13 +8,13 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.audio import Samples
+from stegvox.audio import Samples, mono_blocks
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 from stegvox.hide.header import BITS as HEADER_BITS
 from stegvox.hide.header import Header
 from stegvox.hide.modulo import Reception, wrap
-from stegvox.hide.recordings import Tape, mono_blocks, spans
+from stegvox.hide.recordings import Tape, spans
 from stegvox.hide.transforms import pattern
 
 CARRIER_SNR_DB = 32.3

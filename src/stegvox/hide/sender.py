@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stegvox.audio import Samples, read_blocks
+from stegvox.audio import Samples, mono_blocks, read_blocks, resampled
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike, atomic_output, check_output
 from stegvox.hide import band_lattice, coding, sample_lattice
@@ -16,7 +16,7 @@ from stegvox.hide.model import Hider, load_hider
 from stegvox.hide.output import add_change, carrier_subtype, file_format, rounding_power, write_audio
 from stegvox.hide.quality import snr_db
 from stegvox.hide.receiver import find_mark, paper_level, recover
-from stegvox.hide.recordings import Recording, Tape, mono_blocks, resampled, spans, survey
+from stegvox.hide.recordings import Recording, Tape, spans, survey
 from stegvox.hide.transforms import mdct
 
 # Below these a model has failed, and not merely done worse than usual.

@@ -1,7 +1,6 @@
 """The tables and the figure of `study hiding`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 
 from stegvox.audio import Samples
 from stegvox.hide.transforms import stft
+from stegvox.study.document import Block, Heading, Paragraph, Table, to_markdown
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ def tables(scores: list[Score], seconds: float) -> str:
     variants = list(dict.fromkeys(score.method for score in scores if score.ablation))
     channels = list(dict.fromkeys(score.signal for score in scores if score.signal != "carrier"))
 
-    parts = [
-        "# Hiding speech in speech",
-        "Means over pairs. Where nothing was found, a secret scores 0 dB and STOI 0.",
+    parts: list[Block] = [
+        Heading("Hiding speech in speech", 1),
+        Paragraph("Means over pairs. Where nothing was found, a secret scores 0 dB and STOI 0."),
     ]
     for group in dict.fromkeys(score.group for score in scores):
         clean = {
@@ -52,14 +52,14 @@ def tables(scores: list[Score], seconds: float) -> str:
             [channel, *(_through(cells[group, name, channel]) for name in methods)] for channel in channels
         )
         parts += [
-            f"## {group}: {len(cells[group, methods[0], 'carrier'])} pairs of {seconds:g} s",
-            _table(["Clean file", *columns], ([name, *clean[name]] for name in methods)),
-            _table(["Secret's STOI, SNR", *methods], through),
-            _table(
-                ["Parts of clear", columns[0], columns[3]], ([name, *clean[name][:4:3]] for name in variants)
+            Heading(f"{group}: {len(cells[group, methods[0], 'carrier'])} pairs of {seconds:g} s"),
+            Table(["Clean file", *columns], [[name, *clean[name]] for name in methods]),
+            Table(["Secret's STOI, SNR", *methods], list(through)),
+            Table(
+                ["Parts of clear", columns[0], columns[3]], [[name, *clean[name][:4:3]] for name in variants]
             ),
         ]
-    return "\n\n".join(parts) + "\n"
+    return to_markdown(parts)
 
 
 def _means(scores: list[Score]) -> list[str]:
@@ -80,11 +80,6 @@ def _through(scores: list[Score]) -> str:
         if lost == len(scores)
         else f"{stoi}, {snr}" + (f" ({lost} not found)" if lost else "")
     )
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
 def draw_spectrograms(pairs: dict[str, tuple[Samples, Samples]], rate: int, path: Path) -> None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from stegvox.audio import Samples
+from stegvox.audio import Samples, read_opening
 from stegvox.errors import StegvoxError
 from stegvox.files import Paths
-from stegvox.hide.recordings import audio_files, read_opening
+from stegvox.hide.recordings import audio_files
 from stegvox.progress import track
 
 _RATE, _CLIP = 16_000, 16_384

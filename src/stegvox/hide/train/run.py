@@ -1,8 +1,6 @@
 """The training loop, its checkpoints, and export to ONNX."""
 
 import hashlib
-import io
-import warnings
 import zlib
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from stegvox.hide.train.corpus import Corpus
 from stegvox.hide.train.design import Design, Half
 from stegvox.hide.train.modulo import Clear, Robust
 from stegvox.hide.train.paper import Paper
+from stegvox.inference import trace
 from stegvox.progress import log
 
 _DESIGNS: dict[str, type[Design]] = {"clear": Clear, "robust": Robust, "paper": Paper}
@@ -90,21 +89,7 @@ def _to_onnx(half: Half) -> bytes:
     if "mixing" in axes:
         axes["mixing"] = {1: "kept"}
         axes["symbols" if "symbols" in axes else "output"][2] = "kept"
-    graph = io.BytesIO()
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # the tracing exporter is deprecated, but needs no onnxscript
-        torch.onnx.export(
-            half.module,
-            tuple(half.inputs.values()),
-            graph,  # type: ignore[arg-type]
-            input_names=list(half.inputs),
-            output_names=["output"],
-            dynamic_axes=axes,
-            opset_version=17,
-            dynamo=False,
-        )
-    return graph.getvalue()
+    return trace(half.module, half.inputs, "output", axes)
 
 
 def _validate(network: Design, corpus: Corpus, device: torch.device) -> str:
