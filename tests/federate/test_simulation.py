@@ -7,7 +7,7 @@ from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
 from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
-from stegvox.federate.simulation import simulate, simulate_sites
+from stegvox.federate.simulation import simulate, simulate_sites, train_sites
 from stegvox.federate.site import Site
 from tests.federate.helpers import FRAMES, same_weights, tiny_clips, unequal_shares
 
@@ -85,3 +85,11 @@ def test_bad_options_leave_nothing_behind(tmp_path, options, cause):
     with pytest.raises(StegvoxError, match=cause):
         simulate(tiny_clips(0, speakers=12), **{"model": "rnn-sm", "out": tmp_path / "model"} | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_resumes_with_the_momentum_that_it_began_with(tmp_path):
+    shares, out = unequal_shares(3), tmp_path / "model"
+    plan = Plan("codecnet", FRAMES, rounds=1, momentum=0.7)
+    train_sites(shares, plan, tmp_path / "model.checkpoint")
+    assert simulate(shares, model="codecnet", rounds=1, out=out).training["momentum"] == 0.7
+    assert simulate(shares, model="codecnet", rounds=1).training["momentum"] == 0

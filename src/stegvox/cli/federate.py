@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from stegvox.cli.options import Force, Json, Seed
-from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS, DEFAULT_WAIT_S
+from stegvox.federate.plan import DEFAULT_ROUNDS, DEFAULT_WAIT_S
 from stegvox.progress import log
 
 app = typer.Typer()
@@ -22,7 +22,9 @@ app.add_typer(
 _MODEL = typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")
 _ROUNDS = typer.Option(min=1, help="The most rounds; it may stop sooner.")
 _LOCAL_EPOCHS = typer.Option(min=1, help="Each site's passes over its clips in a round.")
-_MOMENTUM = typer.Option(help="The coordinator's momentum; 0 is the paper's plain average.")
+_MOMENTUM = typer.Option(
+    help="The coordinator's momentum; 0 is the paper's plain average.  [default: 0.7; 0 for codecnet]"
+)
 _CENTRING = typer.Option(
     help="For codecnet: each site trains only its own methods, and each average is centred."
 )
@@ -44,7 +46,7 @@ def simulate(
     clients: Annotated[int | None, typer.Option(help="The number of sites.  [default: 4]")] = None,
     rounds: Annotated[int, _ROUNDS] = DEFAULT_ROUNDS,
     local_epochs: Annotated[int, _LOCAL_EPOCHS] = 1,
-    momentum: Annotated[float, _MOMENTUM] = DEFAULT_MOMENTUM,
+    momentum: Annotated[float | None, _MOMENTUM] = None,
     centring: Annotated[bool, _CENTRING] = True,
     scheme: Annotated[str, typer.Option(help="The secure aggregation: masks or paillier.")] = "masks",
     frame_labels: Annotated[bool, _FRAME_LABELS] = True,

@@ -7,10 +7,11 @@ from stegvox.detect.schedule import DEFAULT_EPOCHS
 from stegvox.errors import StegvoxError
 
 DEFAULT_ROUNDS = DEFAULT_EPOCHS
-DEFAULT_MOMENTUM = 0.7
+MOMENTUM = 0.7
 DEFAULT_WAIT_S = 600.0  # for a party that has gone away
 PRECISIONS = ("full", "paper")
 
+_BY_MODEL: Any = None
 _RANGES = {
     "clip_length": (1, 10**7),
     "rounds": (1, 10**4),
@@ -18,6 +19,11 @@ _RANGES = {
     "momentum": (0, 0.99),
     "seed": (0, 2**32 - 1),
 }
+
+
+def default_momentum(model: str) -> float:
+    """The published models stop short of central training without it. codecnet overshoots with it."""
+    return 0.0 if model == "codecnet" else MOMENTUM
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Plan:
         rounds: the most rounds; the run stops sooner when the summed validation loss stops falling.
         local_epochs: the passes that a site makes over its clips in a round.
         momentum: the share of its last step that the coordinator repeats; 0 is the paper's plain average.
+            By default, `default_momentum`.
         precision: "full", or "paper": the weights times 1000, truncated.
         centring: for a network that has it, whether each site trains only its own methods' channels, and the
             coordinator centres them after each average.
@@ -39,13 +46,15 @@ class Plan:
     clip_length: int
     rounds: int = DEFAULT_ROUNDS
     local_epochs: int = 1
-    momentum: float = DEFAULT_MOMENTUM
+    momentum: float = _BY_MODEL
     seed: int = 0
     frame_labels: bool = True
     precision: str = "full"
     centring: bool = True
 
     def __post_init__(self) -> None:
+        if self.momentum is _BY_MODEL:
+            object.__setattr__(self, "momentum", default_momentum(self.model))
         for field in fields(self):
             kind = int | float if field.type is float else field.type
             if not isinstance(getattr(self, field.name), kind):  # type: ignore[arg-type]

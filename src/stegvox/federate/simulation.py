@@ -15,7 +15,7 @@ from stegvox.errors import StegvoxError
 from stegvox.federate.coordinator import Coordinator, Run
 from stegvox.federate.ledger import Ledger
 from stegvox.federate.messages import CALIBRATE, FINISH, Request
-from stegvox.federate.plan import DEFAULT_MOMENTUM, DEFAULT_ROUNDS, Plan
+from stegvox.federate.plan import DEFAULT_ROUNDS, Plan, default_momentum
 from stegvox.federate.roster import Party, deal
 from stegvox.federate.secure.scheme import check_site_count
 from stegvox.federate.site import Site, data_fingerprint
@@ -35,7 +35,7 @@ def simulate(
     out: PathLike | None = None,
     rounds: int = DEFAULT_ROUNDS,
     local_epochs: int = 1,
-    momentum: float = DEFAULT_MOMENTUM,
+    momentum: float | None = None,
     centring: bool = True,
     seed: int = 0,
     scheme: str = "masks",
@@ -57,6 +57,9 @@ def simulate(
     shares = [as_clips(one)[0] for one in given]
     if len(given) == 1:
         shares = split_sites(shares[0], count, seed=seed)
+    if momentum is None:
+        resumed = checkpoint is not None and (checkpoint / _RUN).exists() and Run.load(checkpoint / _RUN)
+        momentum = resumed.plan.momentum if resumed else default_momentum(model.lower())
     plan = Plan(
         model.lower(),
         shares[0].clip_length,

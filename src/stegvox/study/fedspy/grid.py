@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import product
 
-from stegvox.federate.plan import DEFAULT_MOMENTUM, PRECISIONS
+from stegvox.federate.plan import MOMENTUM, PRECISIONS, default_momentum
 from stegvox.study.regimes import CENTRAL, FEDSPY, LOCAL, REGIMES
 
 MODELS = ("rnn-sm", "fcem", "drcm", "codecnet")
@@ -11,12 +11,12 @@ EXPERIMENTS = ("tables", "rates", "clients", "timing", "precision", "agencies")
 TABLES, RATES, CLIENTS, TIMING, PRECISION, AGENCIES = EXPERIMENTS
 SUBSTITUTE, CNV = "cnv-substitute", "cnv"
 SITES = 4
-# By the coordinator's momentum, and whether it centres. The last is the default.
+# By the coordinator's momentum, and whether it centres.
 AVERAGINGS = {
     (0.0, False): "plain",
-    (DEFAULT_MOMENTUM, False): "momentum",
+    (MOMENTUM, False): "momentum",
     (0.0, True): "centring",
-    (DEFAULT_MOMENTUM, True): "both",
+    (MOMENTUM, True): "both",
 }
 
 
@@ -49,7 +49,7 @@ class Cell:
     setting: Setting
     max_epochs: int
     seed: int
-    momentum: float = DEFAULT_MOMENTUM
+    momentum: float
     centring: bool = True
     precision: str = "full"
 
@@ -105,7 +105,7 @@ def plan_cells(size: Size, languages: int, seed: int) -> dict[str, list[Cell]]:
     """The cells of each experiment. Experiments may share cells."""
 
     def cell(model: str, regime: str, setting: Setting, scale: Scale = size.others, seed: int = seed) -> Cell:
-        return Cell(model, regime, setting, scale.max_epochs, seed)
+        return Cell(model, regime, setting, scale.max_epochs, seed, default_momentum(model))
 
     others, seeds = size.others, range(seed, seed + size.repeats)
     table_rows = [*product([SUBSTITUTE], MODELS), *product([CNV], size.cnv_models)]

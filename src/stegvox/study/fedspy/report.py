@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean, stdev
 
+from stegvox.federate.plan import default_momentum
 from stegvox.study.document import Block, Command, Heading, Paragraph, Picture, Table
 from stegvox.study.fedspy import grid, paper
 from stegvox.study.fedspy.figures import METRIC_NAMES, draw_curves, draw_sweep, draw_times
@@ -19,7 +20,7 @@ _SCENARIOS = {
     "languages": "Each has one language",
     "amounts": "Unequal amounts",
 }
-_DEFAULT_AVERAGING = list(grid.AVERAGINGS.values())[-1]
+_DEFAULT_AVERAGING = grid.AVERAGINGS[default_momentum("codecnet"), True]
 
 
 def report(results: Results) -> list[Block]:
@@ -199,7 +200,7 @@ def _agencies(records: Records, languages: Sequence[str]) -> Iterator[Block]:
         f"{records[0].model}; {records[0].clients} agencies; {_size(records)} Accuracy is the mean over "
         "every agency's kind of test clips. FedSpy is run with plain averaging, with each of two remedies "
         "(the coordinator's momentum; centring, with each site training only its own methods), and with "
-        "both, which is the default."
+        f"both. The default is {_DEFAULT_AVERAGING}."
     )
     yield Table(
         ["Agencies", LOCAL, *averagings, CENTRAL],
