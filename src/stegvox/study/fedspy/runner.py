@@ -1,5 +1,6 @@
 """Running the cells that are not in the cache yet, a process for each core."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -30,10 +31,10 @@ def run_cells(cells: Sequence[Cell], store: Store) -> None:
     with joblib.parallel_config("loky", n_jobs=workers, inner_max_num_threads=1):
         costs = _estimate_seconds(missing, store)
         log.info(
-            "%d of %d cells to train: roughly %.0f min in %d processes. Repeat the command to resume.",
+            "%d of %d cells to train: roughly %d min in %d processes. Repeat the command to resume.",
             len(missing),
             len(wanted),
-            max(sum(costs.values()) / workers, *costs.values()) / 60,
+            math.ceil(max(sum(costs.values()) / workers, *costs.values()) / 60),
             workers,
         )
         # Built here, so that no two workers race, and so that unfit speech is refused before any training.
