@@ -14,6 +14,7 @@ from stegvox.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # one for each core that this process may use
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 _SHARED_FOLDERS = [Path(__file__).with_name(name) for name in ("g729", "embed")]  # any kernel may use these
 

@@ -13,6 +13,7 @@ from stegvox.audio import NotAudioError
 from stegvox.embed.cover import NotSpeechError
 from stegvox.errors import StegvoxError
 from stegvox.files import Paths, as_paths, find_files, is_companion
+from stegvox.jit import THREADS
 from stegvox.progress import log, track
 from stegvox.streams.track import NotG729Error
 
@@ -67,7 +68,7 @@ def map_recordings(
             skipped.append(recording.path)
             return []
 
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(THREADS)
     try:
         results = list(track(pool.map(attempt, recordings), description, len(recordings)))
     finally:

@@ -1,7 +1,6 @@
 """A trained detector: its model file, and inference without PyTorch."""
 
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -19,6 +18,7 @@ from stegvox.detect.front_ends import FrontEnd, find_front_end
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike
 from stegvox.inference import open_session
+from stegvox.jit import THREADS
 
 FORMAT = Format("model", 1)
 SHIPPED = ("codecnet", "waveform")
@@ -87,9 +87,11 @@ class Detector:
         """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
         batch = max(_BATCH_VALUES // math.prod(inputs.shape[1:]), 1)
         batches = [inputs[at : at + batch] for at in range(0, len(inputs), batch)]
-        if len(batches) <= 1:
-            return self._run(inputs) if batches else np.zeros((0, 1, self.shape.channels), np.float32)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        if not batches:
+            return np.zeros((0, 1, self.shape.channels), np.float32)
+        if min(len(batches), THREADS) == 1:
+            return np.concatenate([self._run(one) for one in batches])
+        with ThreadPoolExecutor(THREADS) as pool:
             return np.concatenate(list(pool.map(self._run, batches)))
 
     def _run(self, inputs: NDArray[np.int16]) -> Evidence:

@@ -15,15 +15,15 @@ from stegvox.g729.frames import C1, C2, L0, L1, L2, L3, P1, P2, Fields
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, LAST_FRACTIONAL_LAG, SECOND_LAG_THIRDS
 from stegvox.g729.lsf import MEMORY_FRAMES, SPLIT
-from stegvox.g729.simd import Floats, Vector, argmin, load, signs, store, total, zeros
+from stegvox.g729.simd import Floats, Vector, load, logarithms, signs, store, total, two_least, zeros
 from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, LSF_STAGE2, ORDER
 from stegvox.jit import kernel, step
 
 Rows = NDArray[np.int32]
 
 # Where each group of real features starts.
-PRESENT, EXCITATION, _TRACK, _MARGINS, _SWAPS, _FLAGS, FEATURES = 0, 1, 9, 69, 75, 84, 88
-EXCITATION_FEATURES = _TRACK - EXCITATION
+PRESENT, EXCITATION, _TRACK, _GAPS, _MARGINS, _SWAPS, _FLAGS, FEATURES = 0, 1, 9, 59, 69, 75, 84, 88
+EXCITATION_FEATURES, _SWAP_FEATURES = _TRACK - EXCITATION, _FLAGS - _SWAPS
 SPECTRAL_TERMS, EXCITATION_TERMS = 3, 5 + 2 * 6
 
 # One table of all 192 codewords, each as ten coefficients, and where each field's codewords start in it.
@@ -31,6 +31,7 @@ _IS_LOWER = np.arange(ORDER) < SPLIT
 _CODEWORDS = np.concatenate([LSF_STAGE1, LSF_STAGE2 * _IS_LOWER, LSF_STAGE2 * ~_IS_LOWER])
 _STARTS = (0, 128, 160)
 _STAGE1_COLUMNS = np.ascontiguousarray(LSF_STAGE1.T)
+_FAR_IN_THE_MIDDLE = np.float32(1e9) * (np.arange(255) == 127)  # slid along, it rules out one codeword
 _NEAREST = np.concatenate(
     [forest.nearest + start for forest, start in zip(FORESTS.values(), _STARTS, strict=True)]
 )
@@ -43,6 +44,7 @@ _GUESSES = 3
 _QUANTISATION_NOISE = np.float32(0.002)  # squared, summed over a frame's ten frequencies
 
 _LAG_STEPS = 18  # in thirds of a sample, each way; larger jumps look alike
+_LOGARITHMS = np.log(np.arange(SECOND_LAG_THIRDS.max() + 4).clip(1)).astype(np.float32)  # of lags and jumps
 _LAG_ROWS, _PAIR_ROWS = 4 * (2 * _LAG_STEPS + 2), 2 * 8 * 16
 _PULSE_PAIRS = np.array(list(itertools.combinations(range(PULSES), 2)))
 _LAGS_START, _GAINS_START = 256, 256 + 2 * _LAG_ROWS
@@ -60,7 +62,7 @@ def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
     spectral, excitation = (
         np.zeros((*shape, terms), np.int32) for terms in (SPECTRAL_TERMS, EXCITATION_TERMS)
     )
-    scratch = np.empty((3, shape[1] + 128 * _GUESSES // ORDER + 1, ORDER), np.float32)
+    scratch = np.empty((3, max(shape[1], 2), ORDER), np.float32)
     _describe(np.require(clips, requirements=["C", "W"]), features, spectral, excitation, scratch)
     return features, spectral, excitation
 
@@ -126,7 +128,7 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
         store(out, _TRACK + 4 * ORDER, (residual - _codeword(l1)) * 12)
         for i in range(ORDER):
             gap = track[frame, i] - (track[frame, i - 1] if i else np.float32(0))
-            out[_TRACK + 5 * ORDER + i] = 2 * math.log(max(gap, np.float32(0.03))) + 2.8
+            out[_GAPS + i] = max(gap, np.float32(0.03))
 
         # The encoder's target is unknown: it lies between what was sent and what the neighbours suggest.
         towards_neighbours = (rise + fall) / load(_TAPS[switch, 0], 0, ORDER) * -0.5
@@ -140,8 +142,15 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
 
         out[PRESENT] = 1
         out[_FLAGS], out[_FLAGS + 1] = max(MEMORY_FRAMES - frame, 0) / 2, frame == len(run) - 1
-        out[_FLAGS + 2] = math.log(total(rise * rise) + _QUANTISATION_NOISE) + 4
-        out[_FLAGS + 3] = math.log(total(fall * fall) + _QUANTISATION_NOISE) + 4
+        out[_FLAGS + 2] = total(rise * rise) + _QUANTISATION_NOISE
+        out[_FLAGS + 3] = total(fall * fall) + _QUANTISATION_NOISE
+
+    # Afterwards, since a vector cannot be loaded at once from numbers that were just stored singly.
+    for frame in range(len(run)):
+        out = features[frame]
+        store(out, _GAPS, logarithms(load(out, _GAPS, ORDER)) * 2 + 2.8)
+        store(out, _SWAPS, logarithms(load(out, _SWAPS, _SWAP_FEATURES)) * 3)
+        store(out, _FLAGS + 2, logarithms(load(out, _FLAGS + 2, 2)) + 4)
 
 
 @step
@@ -149,21 +158,20 @@ def _cell_margins(start: Vector, stride: Vector, l1: int, out: Floats, work: Flo
     """How much nearer each of three targets is to its two best other first-stage codewords than to `l1`."""
     store(work, 0, start)
     store(work, ORDER, stride)
-    squares, slopes = zeros(128), zeros(128)
+    squares, slopes = load(_FAR_IN_THE_MIDDLE, 127 - l1, 128), zeros(128)
     for i in range(ORDER):
         difference = load(_STAGE1_COLUMNS[i], 0, 128) - work[0, i]
         squares += difference * difference
         slopes += difference * work[1, i]
     for guess in range(_GUESSES):
-        store(work, 128 * guess, squares - slopes * (2 * guess) + total(stride * stride) * guess**2)
-    for guess in range(_GUESSES):
-        out[2 * guess] = out[2 * guess + 1] = 8 * _root(work.flat[128 * guess + l1]) + 1
-        work.flat[128 * guess + l1] = 1e9
-    for rank in range(2):  # the targets in the inner loop, so that the processor searches them at once
-        for guess in range(_GUESSES):
-            nearest = 128 * guess + argmin(load(work, 128 * guess, 128))
-            out[2 * guess + rank] -= 8 * _root(work.flat[nearest])
-            work.flat[nearest] = 1e9
+        move = stride * guess
+        least, second = two_least(squares - slopes * (2 * guess))
+        own, moved = _codeword(l1) - start - move, total(move * move)
+        reach = 8 * _root(total(own * own)) + 1
+        out[2 * guess], out[2 * guess + 1] = (
+            reach - 8 * _root(least + moved),
+            reach - 8 * _root(second + moved),
+        )
 
 
 @step
@@ -175,7 +183,7 @@ def _root(square: np.float32) -> np.float32:
 def _swap_gains(run: Fields, frame: int, sent: int, track: Floats, out: Floats) -> None:
     """How much smoother the track would be had a codeword whose nearest neighbour is `sent` been there.
 
-    Three log ratios, for the best such codeword: of the step into this frame, of all the steps that the
+    Three ratios, for the best such codeword: of the step into this frame, of all the steps that the
     predictor carries it to, and of this frame's distance from the mean of the two before.
     """
     best_step = best_steps = best_level = np.float32(0.3)
@@ -199,7 +207,7 @@ def _swap_gains(run: Fields, frame: int, sent: int, track: Floats, out: Floats) 
                 )
             earlier = moved
         best_steps = max(best_steps, steps)
-    out[0], out[1], out[2] = 3 * math.log(best_step), 3 * math.log(best_steps), 3 * math.log(best_level)
+    out[0], out[1], out[2] = best_step, best_steps, best_level
 
 
 @step
@@ -224,8 +232,8 @@ def _describe_excitation(run: Fields, features: Floats, rows: Rows) -> None:
 
             out = features[frame, EXCITATION + 4 * subframe :]
             out[0], out[1] = 3 * PITCH_GAINS[gains] - 2, CORRECTION_DECIBELS[gains] / 5
-            out[2] = 2 * math.log(np.float32(lag)) - 10
-            out[3] = math.log(np.float32(3 + abs(lag - previous))) - 2 if previous else 0
+            out[2] = 2 * _LOGARITHMS[lag] - 10
+            out[3] = _LOGARITHMS[3 + abs(lag - previous)] - 2 if previous else 0
             terms[1 + subframe] = _LAGS_START + subframe * _LAG_ROWS + 4 * (jump + _LAG_STEPS) + fraction
             terms[3 + subframe] = _GAINS_START + 128 * subframe + gains
             for pair in range(len(_PULSE_PAIRS)):

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from stegvox.g729.frames import Mask
-from stegvox.g729.simd import Floats, Vector, clipped, load, store, total, zeros
+from stegvox.g729.simd import Floats, Vector, clipped, load, rounded, store, store_whole, total, zeros
 from stegvox.jit import kernel, step
 
 Shorts = NDArray[np.int16]
@@ -65,7 +65,6 @@ class IntegerLayer:
             raise ValueError("the layer does not fit")  # the kernel checks no bounds
         padded = frames + 2 * self.reach + _FRAMES
         scratch = (
-            np.empty((frames, width), np.float32),
             np.zeros((padded, width), np.int16),
             np.zeros(padded, np.float32),
             np.empty((_FRAMES, _LANES), np.float32),
@@ -85,16 +84,15 @@ def _add(
     reach: int,
     gated: bool,
     outputs: Floats,
-    scaled: Floats,
     whole: Shorts,
     units: Floats,
     sums: Floats,
 ) -> None:
     clips, frames, _ = inputs.shape
     for clip in range(clips):
-        _round(inputs[clip], present[clip], scaled, whole[reach:], units[reach:])
+        _round(inputs[clip], present[clip], whole[reach:], units[reach:])
         for panel in range(len(weights)):
-            scale, bias = load(scales, panel * _LANES, _LANES), load(biases, panel * _LANES, _LANES)
+            lower, upper = panel * _LANES, panel * _LANES + _HALF
             for first in range(0, frames, _FRAMES):
                 for row in range(_FRAMES):
                     store(sums, row * _LANES, zeros(_LANES))
@@ -102,19 +100,27 @@ def _add(
                     _multiply(whole, units, first + tap * reach, weights[panel, tap], sums)
                 for row in range(min(_FRAMES, frames - first)):
                     at = (clip * frames + first + row) * outputs.shape[2]
-                    result = load(sums, row * _LANES, _LANES) * scale + bias
+                    left = _half(sums, row * _LANES) * _half(scales, lower) + _half(biases, lower)
+                    right = _half(sums, row * _LANES + _HALF) * _half(scales, upper) + _half(biases, upper)
                     if gated:
-                        store(sums, 0, result)
-                        product = load(sums, 0, _HALF) * _sigmoid(load(sums, _HALF, _HALF))
-                        store(outputs, at + panel * _HALF, load(outputs, at + panel * _HALF, _HALF) + product)
+                        _accumulate(outputs, at + panel * _HALF, left * _sigmoid(right))
                     else:
-                        store(
-                            outputs, at + panel * _LANES, load(outputs, at + panel * _LANES, _LANES) + result
-                        )
+                        _accumulate(outputs, at + lower, left)
+                        _accumulate(outputs, at + upper, right)
 
 
 @step
-def _round(values: Floats, present: Mask, scaled: Floats, whole: Shorts, units: Floats) -> None:
+def _half(values: Floats, at: int) -> Vector:
+    return load(values, at, _HALF)
+
+
+@step
+def _accumulate(outputs: Floats, at: int, term: Vector) -> None:
+    store(outputs, at, _half(outputs, at) + term)
+
+
+@step
+def _round(values: Floats, present: Mask, whole: Shorts, units: Floats) -> None:
     """Write each frame of `values` as whole multiples of its unit, which is 0 if it is not `present`."""
     frames, width = values.shape
     for frame in range(frames):
@@ -125,10 +131,8 @@ def _round(values: Floats, present: Mask, scaled: Floats, whole: Shorts, units: 
     for frame in range(frames):
         per_unit = np.float32(1) / units[frame]
         for at in range(frame * width, (frame + 1) * width, _INPUT_GROUP):
-            store(scaled, at, load(values, at, _INPUT_GROUP) * per_unit)
+            store_whole(whole, at, rounded(load(values, at, _INPUT_GROUP) * per_unit))
         units[frame] *= present[frame]
-    for at in range(scaled.size):
-        whole.flat[at] = np.int32(np.rint(scaled.flat[at]))
 
 
 @step

@@ -7,6 +7,7 @@ machine's registers. Arrays are C-contiguous float32, indexed flat, and nothing 
 
 import functools
 import itertools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -22,6 +23,7 @@ Floats = NDArray[np.float32]
 Real = float | np.floating[Any]
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 
 
 class Vector(Protocol):
@@ -174,6 +176,15 @@ def _store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), emit
 
 
+def _store_whole(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        whole = builder.fptosi(values[2], ir.VectorType(ir.IntType(16), vector.width))
+        first = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        builder.store(whole, builder.bitcast(first, whole.type.as_pointer()), align=2)
+
+    return types.void(array, types.intp, vector), emit
+
+
 def _every(_: Any, vector: Any, stride: Any) -> Any:
     lanes = list(range(0, vector.width, stride.literal_value))
     return _VectorType(len(lanes))(vector, stride), lambda _, builder, __, v: _shuffle(builder, v[0], lanes)
@@ -214,9 +225,47 @@ def _clipped(_: Any, vector: Any, limit: Any) -> Any:
     return vector(vector, types.float32), emit
 
 
+def _logarithms(_: Any, vector: Any) -> Any:
+    """The exponent's bits, plus a series for the rest. LLVM's own would call the C library for each lane."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        floats, whole = values[0].type, ir.VectorType(_INT, vector.width)
+        bits = builder.bitcast(values[0], whole)
+        exponent = builder.ashr(builder.sub(bits, whole(_ROOT_HALF_BITS)), whole(23))
+        rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, whole(23))), floats)
+        ratio = builder.fdiv(builder.fsub(rest, floats(1.0)), builder.fadd(rest, floats(1.0)))
+        square, series = builder.fmul(ratio, ratio), floats(2 / 7)
+        for odd in (5, 3, 1):
+            series = builder.fadd(builder.fmul(series, square), floats(2 / odd))
+        coarse = builder.fmul(builder.sitofp(exponent, floats), floats(math.log(2)))
+        return builder.fadd(coarse, builder.fmul(series, ratio))
+
+    return vector(vector), emit
+
+
 def _total(_: Any, vector: Any) -> Any:
     name = f"vector.reduce.fadd.v{vector.width}f32"
     return types.float32(vector), lambda _, builder, __, v: _call(builder, name, _FLOAT, _FLOAT(0), v[0])
+
+
+def _two_least(_: Any, vector: Any) -> Any:
+    """A knockout between halves, in which each winner keeps its runner-up. The width is a power of two."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        def halves(whole: Any) -> list[Any]:
+            lanes, half = list(range(whole.type.count)), whole.type.count // 2
+            return [_shuffle(builder, whole, part) for part in (lanes[:half], lanes[half:])]
+
+        def pick(extreme: str, a: Any, b: Any) -> Any:
+            return _call(builder, f"{extreme}num.v{a.type.count}f32", a.type, a, b)
+
+        least, second = (pick(extreme, *halves(values[0])) for extreme in ("min", "max"))
+        while least.type.count > 1:
+            second = pick("min", pick("max", *halves(least)), pick("min", *halves(second)))
+            least = pick("min", *halves(least))
+        return cgutils.pack_array(builder, [builder.extract_element(v, _INT(0)) for v in (least, second)])
+
+    return types.UniTuple(types.float32, 2)(vector), emit
 
 
 def _position_of(extreme: str) -> Callable[[Any, Any], Any]:
@@ -241,6 +290,7 @@ _with_constants = functools.partial(_intrinsic, prefer_literal=True)
 zeros: Callable[[int], Vector] = _with_constants(_zeros)
 load: Callable[[Floats, int, int], Vector] = _with_constants(_load)  # (array, start, constant width)
 store: Callable[[Floats, int, Vector], None] = _intrinsic(_store)  # (array, start, vector)
+store_whole: Callable[[NDArray[np.int16], int, Vector], None] = _intrinsic(_store_whole)
 every: Callable[[Vector, int], Vector] = _with_constants(_every)  # vector[::constant stride]
 shifted: Callable[[Vector], Vector] = _intrinsic(_shifted)  # vector[1:], then a zero
 backwards: Callable[[Vector], Vector] = _intrinsic(_backwards)
@@ -248,6 +298,8 @@ first: Callable[[Vector], np.float32] = _intrinsic(_first)
 rounded: Callable[[Vector], Vector] = _intrinsic(_rounded)
 clipped: Callable[[Vector, float], Vector] = _intrinsic(_clipped)  # to within plus or minus the limit
 signs: Callable[[Vector], Vector] = _intrinsic(_signs)  # -1 where negative, else 1
+logarithms: Callable[[Vector], Vector] = _intrinsic(_logarithms)  # of positive numbers
 total: Callable[[Vector], np.float32] = _intrinsic(_total)
+two_least: Callable[[Vector], tuple[np.float32, np.float32]] = _intrinsic(_two_least)
 argmin: Callable[[Vector], int] = _intrinsic(_position_of("fmin"))
 argmax: Callable[[Vector], int] = _intrinsic(_position_of("fmax"))

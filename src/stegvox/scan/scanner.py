@@ -1,7 +1,6 @@
 """Scanning files and folders: each stream goes to the right detector, on all cores."""
 
 import functools
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from stegvox.data.clips import G729, PCM
 from stegvox.detect.detector import Detector, as_detector, load_detector, shipped_path
 from stegvox.errors import StegvoxError
 from stegvox.files import PathLike, Paths, as_paths, find_files, is_companion
+from stegvox.jit import THREADS
 from stegvox.progress import log
 from stegvox.scan.result import ScanResult
 from stegvox.scan.tracks import scan_track
@@ -60,7 +60,7 @@ def _run(
     jobs: Iterator[Job | StegvoxError], on_error: Callable[[StegvoxError], None] | None
 ) -> Iterator[ScanResult]:
     """Run the jobs in order, with only a few streams in memory at a time."""
-    workers, waiting = os.cpu_count() or 1, deque[Future[ScanResult] | StegvoxError]()
+    waiting = deque[Future[ScanResult] | StegvoxError]()
 
     def finish(keep: int) -> Iterator[ScanResult]:
         while len(waiting) > keep:
@@ -73,12 +73,12 @@ def _run(
                     raise
                 on_error(error)
 
-    with ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for job in jobs:
             alone = isinstance(job, Job) and job.alone
             waiting.append(job if isinstance(job, StegvoxError) else pool.submit(job.run))
             del job
-            yield from finish(keep=0 if alone else workers)
+            yield from finish(keep=0 if alone else THREADS)
         yield from finish(keep=0)
 
 

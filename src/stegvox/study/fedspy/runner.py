@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 
 import joblib
@@ -28,7 +29,9 @@ def run_cells(cells: Sequence[Cell], store: Store) -> None:
     if not missing:
         return
     workers = min(joblib.cpu_count(), _GPU_WORKERS if torch.cuda.is_available() else len(missing))
-    with joblib.parallel_config("loky", n_jobs=workers, inner_max_num_threads=1):
+    with joblib.parallel_config("loky", n_jobs=workers, inner_max_num_threads=1), warnings.catch_warnings():
+        # Between two cells, joblib replaces a worker whose memory has grown. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         costs = _estimate_seconds(missing, store)
         log.info(
             "%d of %d cells to train: roughly %d min in %d processes. Repeat the command to resume.",
