@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-BENCHMARKS := captures encoder decoder detector dataset hiding federation training
+BENCHMARKS := captures encoder decoder detector dataset hiding federation training sizes
 
 .PHONY: install demo test lint bench results
 

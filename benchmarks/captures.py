@@ -1,6 +1,6 @@
 """Start-up, and `scan` of a capture of concurrent calls beside tshark only extracting the RTP payloads.
 
-python -m benchmarks.captures [--hours 5] [--calls 300] [--no-peer]
+python -m benchmarks.captures [--hours 5] [--calls 300]
 """
 
 import argparse
@@ -27,6 +27,11 @@ RECORD = np.dtype(
         ("frames", "u1", 20),
     ]
 )
+
+
+def reference_frames():
+    files = sorted(DATA.glob("g729/reference-encoded/*"))
+    return np.concatenate([np.fromfile(file, np.uint8) for file in files]).reshape(-1, 10)
 
 
 def write_capture(path, hours, calls, packed):
@@ -66,21 +71,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=5)
     parser.add_argument("--calls", type=int, default=300)
-    parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
-    speech = np.concatenate([np.fromfile(file, np.uint8) for file in DATA.glob("g729/reference-encoded/*")])
     short = DATA / "captures/wireshark-sip-rtp-g729a.pcap"
     for name, arguments in {"--help": ["--help"], "scan of one short call": ["scan", short]}.items():
         print(f"{name}: {min(measure(STEGVOX, *arguments).seconds for _ in range(4)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "calls.pcap")
-        frames = write_capture(path, options.hours, options.calls, speech.reshape(-1, 10))
+        frames = write_capture(path, options.hours, options.calls, reference_frames())
         ours = measure(STEGVOX, "scan", path, "--json")
         assert sum(json.loads(line)["frames"] for line in ours.output.splitlines()) == frames
         print(f"scan of {options.hours:g} hours in {options.calls} calls: {ours}")
-        if not options.no_peer:
-            peer = run_tshark(path, frames)
-            print(f"tshark: {peer}; {ours.beside(peer)}")
+        peer = run_tshark(path, frames)
+        print(f"tshark: {peer}; {ours.beside(peer)}")
 
 
 if __name__ == "__main__":
