@@ -171,7 +171,8 @@ def _clients(records: Records) -> Iterator[Block]:
 def _timing(results: Results) -> Iterator[Block]:
     yield Heading("Figure 6: detection time")
     yield Paragraph(
-        "The median for one clip at a rate of 10%, from the model file, on one CPU thread. The paper finds "
+        "The median for one clip at a rate of 10%, from the model file, on one CPU thread: codecnet "
+        "in its own kernels, and the others in ONNX Runtime. The paper finds "
         "no difference between federated and central models, and under 1 ms for each on its GPU server."
     )
     yield Picture("timing", "Detection time of each model", partial(draw_times, results.detection_times))

@@ -25,6 +25,8 @@ def detection_times(cells: Sequence[Cell], store: Store) -> list[dict[str, Any]]
         detectors.append(export_detector(network, cell.model, {}))
     seconds = np.zeros((min(_CLIPS, len(clips)), len(cells)))
     for row, column in np.ndindex(seconds.shape):
+        # Untimed, or the first cell of each model would pay for bringing its code back into the cache.
+        detectors[column].log_odds(clips.inputs[-1:])
         began = time.perf_counter()
         detectors[column].log_odds(clips.inputs[row : row + 1])
         seconds[row, column] = time.perf_counter() - began
