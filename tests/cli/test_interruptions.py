@@ -56,7 +56,6 @@ def test_ctrl_c_leaves_only_a_checkpoint_that_resumes_to_the_same_model(inputs, 
         command,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         next(line for line in process.stderr if line.startswith("Epoch"))
         process.send_signal(signal.SIGINT)
