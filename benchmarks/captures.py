@@ -29,17 +29,13 @@ RECORD = np.dtype(
 )
 
 
-def reference_frames():
-    files = sorted(DATA.glob("g729/reference-encoded/*"))
-    return np.concatenate([np.fromfile(file, np.uint8) for file in files]).reshape(-1, 10)
-
-
-def write_capture(path, hours, calls, packed):
+def write_capture(path, hours, calls):
     """Write one-way calls that all run at once, in 20 ms packets, and return the number of frames.
 
-    Each call plays `packed` (frames, 10) from its own starting point.
+    Each call plays the reference encoder's speech from its own starting point.
     """
-    random = np.random.default_rng(0)
+    random, files = np.random.default_rng(0), sorted(DATA.glob("g729/reference-encoded/*"))
+    packed = np.concatenate([np.fromfile(file, np.uint8) for file in files]).reshape(-1, 10)
     payloads = packed[: len(packed) // 2 * 2].reshape(-1, 20)
     starts, ticks = random.integers(2**32, size=calls), round(hours * 3600 * 50 / calls)
     records = np.zeros(calls, RECORD)
@@ -77,7 +73,7 @@ def main():
         print(f"{name}: {min(measure(STEGVOX, *arguments).seconds for _ in range(4)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "calls.pcap")
-        frames = write_capture(path, options.hours, options.calls, reference_frames())
+        frames = write_capture(path, options.hours, options.calls)
         ours = measure(STEGVOX, "scan", path, "--json")
         assert sum(json.loads(line)["frames"] for line in ours.output.splitlines()) == frames
         print(f"scan of {options.hours:g} hours in {options.calls} calls: {ours}")

@@ -1,10 +1,9 @@
 """How many times faster than real time `hide` and `reveal` run on one core, and their peak memory.
 
-Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding [--long]`.
+Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding`.
 Times are CPU times, and `hide` includes its check.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -39,9 +38,7 @@ def as_command(*arguments) -> tuple[float, float]:
 
 
 def main() -> None:
-    cases = [(5, 16_000, 1), (60, 16_000, 1), (60, 48_000, 2), (720, 16_000, 1)]
-    if "--long" in sys.argv:
-        cases.append((7200, 16_000, 1))
+    cases = [(5, 16_000, 1), (60, 16_000, 1), (60, 48_000, 2)]
     print(
         "| Cover and secret | Model | `hide` | `reveal` | `stegvox hide` | `stegvox reveal` | Peak memory |"
     )
@@ -51,22 +48,19 @@ def main() -> None:
         for seconds, rate, channels in cases:
             write_speech(cover, "en", seconds, rate, channels)
             write_speech(secret, "zh", seconds, rate, 1)
-            for model in DESIGNS if seconds <= 60 else DESIGNS[:2]:
+            for model in DESIGNS:
                 commands = (
                     as_command("hide", cover, secret, carrier, "--model", model),
                     as_command("reveal", carrier, back),
                 )
-                calls = ["", ""]
-                if seconds <= 60:
-                    times = (
-                        in_process(hide, cover, secret, carrier, model=model),
-                        in_process(reveal, carrier, back),
-                    )
-                    calls = [f"{seconds / taken:.0f}x" for taken in times]
+                calls = (
+                    in_process(hide, cover, secret, carrier, model=model),
+                    in_process(reveal, carrier, back),
+                )
                 cells = [
                     f"{seconds} s, {rate // 1000} kHz{', stereo' * (channels - 1)}",
                     f"`{model}`",
-                    *calls,
+                    *(f"{seconds / taken:.0f}x" for taken in calls),
                     *(f"{seconds / taken:.0f}x" for taken, _ in commands),
                     f"{max(memory for _, memory in commands):.0f} MB",
                 ]

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.captures import reference_frames, write_capture
+from benchmarks.captures import write_capture
 from benchmarks.hiding import write_speech
 from benchmarks.speakers import DATA, heading, row
 from benchmarks.timing import STEGVOX, measure
@@ -16,7 +16,7 @@ from benchmarks.timing import STEGVOX, measure
 
 def scanning(folder, scale):
     for name, hours, calls in (("5 h in 300 calls", 5, 300 * scale), ("two calls of 71 min", 2.38, 2)):
-        write_capture(folder / "calls.pcap", hours * scale, calls, reference_frames())
+        write_capture(folder / "calls.pcap", hours * scale, calls)
         yield f"`scan`, {name}", ["scan", folder / "calls.pcap"]
 
 
@@ -38,8 +38,9 @@ def hiding(folder, scale):
     cover, secret, carrier, revealed = (folder / f"{name}.wav" for name in ("cover", "secret", "out", "back"))
     write_speech(cover, "en", 720 * scale, 16_000, 1)
     write_speech(secret, "zh", 720 * scale, 16_000, 1)
-    yield "`hide`, 12 min", ["hide", cover, secret, carrier]
-    yield "`reveal`, 12 min", ["reveal", carrier, revealed]
+    for model in ("clear", "robust"):
+        yield f"`hide`, 12 min, `{model}`", ["hide", cover, secret, carrier, "--model", model, "--force"]
+        yield f"`reveal`, `{model}`", ["reveal", carrier, revealed, "--force"]
 
 
 def runs(work, scale):

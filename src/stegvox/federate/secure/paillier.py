@@ -7,7 +7,6 @@ discarded, so only the product of every party's H^s cancels.
 import hashlib
 import itertools
 import math
-import os
 import secrets
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from stegvox.errors import StegvoxError
 from stegvox.federate.secure.scheme import Key
+from stegvox.jit import THREADS
 
 _BLOCKS_PER_TASK = 4
 
@@ -91,7 +91,7 @@ def _pads(key: Key, tag: bytes, blocks: int) -> list[Any]:
             bases.append(gmpy2.invert(base, square) if exponent < 0 else base)
         return gmpy2.powmod_base_list(bases, abs(exponent), square)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         return list(itertools.chain.from_iterable(pool.map(some_pads, range(0, blocks, _BLOCKS_PER_TASK))))
 
 
