@@ -13,8 +13,9 @@ import numpy as np
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import cpu_seconds
+from stegvox.core.frames import Kind
 from stegvox.g729.decoder import decode
-from stegvox.g729.frames import SID_FIELD_BITS, Kind, pack
+from stegvox.g729.frames import SID_FIELD_BITS, pack
 from stegvox.streams.reader import read_stream
 from tests import bcg729
 

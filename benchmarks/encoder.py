@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import cpu_seconds
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import pack
 from tests import bcg729

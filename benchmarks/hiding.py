@@ -13,10 +13,10 @@ import soxr
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import STEGVOX, cpu_seconds, measure
-from stegvox.audio import read_opening
-from stegvox.hide.model import DESIGNS
-from stegvox.hide.receiver import reveal
-from stegvox.hide.sender import hide
+from stegvox.core.audio import read_opening
+from stegvox.hiding.model import DESIGNS
+from stegvox.hiding.receiver import reveal
+from stegvox.hiding.sender import hide
 
 
 def write_speech(path: Path, language: str, seconds: int, rate: int, channels: int) -> None:

@@ -8,8 +8,8 @@ from pesq import pesq
 
 from benchmarks.speakers import heading, row, speakers
 from stegvox.data.varied import embed_at_random
-from stegvox.embed.cover import Cover
-from stegvox.embed.embedder import find_embedder
+from stegvox.embedding.cover import Cover
+from stegvox.embedding.embedder import find_embedder
 from stegvox.g729.analysis import analyse
 from stegvox.g729.frames import pack
 from tests import bcg729

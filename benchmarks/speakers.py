@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
 from stegvox.detect.metrics import wilson_interval
 
 DATA = Path(os.environ.get("STEGVOX_TEST_DATA", Path(__file__).parents[2] / "shared"))

@@ -12,13 +12,15 @@ import numpy as np
 
 import stegvox
 from benchmarks.speakers import DATA, heading, row, share, speakers
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
+from stegvox.core.frames import Kind
 from stegvox.data.varied import embed_at_random
-from stegvox.embed.cover import Cover
+from stegvox.embedding.cover import Cover
 from stegvox.g729.analysis import analyse
 from stegvox.g729.encoder import encode_samples
-from stegvox.g729.frames import Kind, Stream, unpack
-from stegvox.scan.tracks import scan_track
+from stegvox.g729.frames import Stream, unpack
+from stegvox.scanning.analysers import all_analysers
+from stegvox.scanning.judging import judge_track
 from stegvox.streams.track import Track
 from tests import bcg729
 
@@ -27,7 +29,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def scan(stream):
-    return scan_track(Track("", frames=stream), DETECTOR)
+    return judge_track(Track("", frames=stream), all_analysers(DETECTOR))
 
 
 def flagged(streams):

@@ -12,15 +12,29 @@ import numpy as np
 import soundfile
 
 from benchmarks.speakers import DATA
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
 from stegvox.detect.detector import load_detector
-from stegvox.hide.channels import CHANNELS
-from stegvox.hide.dataset import METHODS, examples, read_backgrounds
-from stegvox.hide.lsb import replace_low_bits, to_pcm16
-from stegvox.hide.recordings import audio_files
-from stegvox.scan.pcm import judge_pcm, scan_pcm
+from stegvox.hiding.channels import CHANNELS
+from stegvox.hiding.dataset import METHODS, examples, read_backgrounds
+from stegvox.hiding.lsb import replace_low_bits, to_pcm16
+from stegvox.hiding.recordings import audio_files
+from stegvox.scanning.analysers.audio import WaveformAnalyser
+from stegvox.scanning.judging import judge_track
+from stegvox.scanning.scanner import scan
+from stegvox.streams.track import Audio, Track
 
 RATE, LENGTH = 16_000, 80_000
+
+
+def scan_pcm(path, detector):
+    return next(scan(path, model=detector))
+
+
+def judge_pcm(path, detector):
+    facts = soundfile.info(path)
+    return judge_track(
+        Track(str(path), audio=Audio(facts.frames, facts.samplerate)), [WaveformAnalyser(detector)]
+    )
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import SAMPLE_RATE
 from stegvox.streams.writer import write_stream

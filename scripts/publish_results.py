@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stegvox.files import write_bytes
+from stegvox.core.files import write_bytes
 from stegvox.study.fedspy.results import Results
 from stegvox.study.fedspy.study import render
 

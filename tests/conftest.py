@@ -10,7 +10,7 @@ import pytest
 import soundfile
 from hypothesis import settings
 
-from stegvox.embed.cover import decoded_samples
+from stegvox.embedding.cover import decoded_samples
 from stegvox.g729.frames import Stream
 from stegvox.streams.reader import read_stream
 from stegvox.streams.writer import write_stream

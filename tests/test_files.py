@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from stegvox.errors import StegvoxError
-from stegvox.files import atomic_folder, atomic_output, find_files, write_bytes
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import atomic_folder, atomic_output, find_files, write_bytes
 
 
 def test_an_existing_file_is_replaced_only_by_force(tmp_path):

@@ -1,14 +1,12 @@
 """Hidden data in speech: make it, find it, and learn to find it together."""
 
 import importlib
-import sys
-from types import ModuleType
 from typing import Any
 
 # Loaded on first use, so that importing stegvox costs neither Numba nor PyTorch.
 _PUBLIC = {
-    "NothingFoundError": "errors",
-    "StegvoxError": "errors",
+    "NothingFoundError": "core.errors",
+    "StegvoxError": "core.errors",
     "Stream": "g729.frames",
     "read_stream": "streams.reader",
     "read_streams": "streams.reader",
@@ -16,9 +14,9 @@ _PUBLIC = {
     "decode": "g729.decoder",
     "decode_file": "streams.playback",
     "format_codewords": "streams.codewords",
-    "encode": "embed.payload",
-    "embed": "embed.payload",
-    "extract": "embed.payload",
+    "encode": "embedding.messaging",
+    "embed": "embedding.messaging",
+    "extract": "embedding.messaging",
     "Clips": "data.clips",
     "build_dataset": "data.build",
     "import_dataset": "data.build",
@@ -29,10 +27,10 @@ _PUBLIC = {
     "train": "detect.training",
     "pretrain": "detect.pretraining",
     "evaluate": "detect.metrics",
-    "ScanResult": "scan.result",
-    "scan": "scan.scanner",
-    "calibrate": "scan.site",
-    "write_report": "scan.report",
+    "ScanResult": "scanning.result",
+    "scan": "scanning.scanner",
+    "calibrate": "scanning.calibrating",
+    "write_report": "scanning.report",
     "simulate": "federate.simulation",
     "provision": "federate.provision",
     "serve": "federate.serving",
@@ -40,12 +38,12 @@ _PUBLIC = {
     "compare": "study.comparison",
     "study_fedspy": "study.fedspy.study",
     "demo": "study.demo",
-    "hide": "hide.sender",
-    "reveal": "hide.receiver",
-    "load_hider": "hide.model",
-    "export_hider": "hide.model",
-    "train_hider": "hide.train.run",
-    "build_pcm_dataset": "hide.dataset",
+    "hide": "hiding.sender",
+    "reveal": "hiding.receiver",
+    "load_hider": "hiding.model",
+    "export_hider": "hiding.model",
+    "train_hider": "hiding.train.run",
+    "build_pcm_dataset": "hiding.dataset",
     "study_hiding": "study.hiding",
 }
 __all__ = list(_PUBLIC)
@@ -59,13 +57,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _Package(ModuleType):
-    def __setattr__(self, name: str, value: object) -> None:
-        # Importing the package `stegvox.scan` must not hide the function `stegvox.scan`.
-        if not (name in _PUBLIC and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package

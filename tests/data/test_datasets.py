@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stegvox
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Kind
 from stegvox.data.clips import FILE_NAME, Clips, join
 from stegvox.data.splits import split_sites, split_validation
-from stegvox.errors import StegvoxError
-from stegvox.g729.frames import Kind, Stream
+from stegvox.g729.frames import Stream
 
 SUBSTITUTE = {"methods": ["cnv-substitute"], "rates": [0.3]}
 

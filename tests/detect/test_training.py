@@ -7,11 +7,11 @@ import safetensors.numpy
 from scipy.stats import binomtest, mannwhitneyu
 
 import stegvox
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import Clips, join
 from stegvox.detect.learner import Learner
 from stegvox.detect.metrics import measure, wilson_interval
 from stegvox.detect.schedule import Schedule
-from stegvox.errors import StegvoxError
 
 
 def interrupt_epoch(monkeypatch, number):

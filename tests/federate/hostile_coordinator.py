@@ -17,7 +17,7 @@ from nvflare.fuel.utils.fobs.datum import Datum
 from nvflare.private import admin_defs
 from nvflare.private.defs import RequestHeader, SysCommandTopic, TrainingTopic
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.coordinator import Coordinator, Run
 from stegvox.federate.engine.controller import listening
 from stegvox.federate.engine.lockdown import ASK, CHANNEL, TICKET_BYTES

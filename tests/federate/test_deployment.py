@@ -18,10 +18,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.splits import split_validation
 from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
-from stegvox.errors import StegvoxError
 from stegvox.federate.control import run, status, stop
 from stegvox.federate.simulation import simulate
 from tests.federate.helpers import FRAMES, PATIENCE_S, Deployment, same_weights, unequal_shares, until

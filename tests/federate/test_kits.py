@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.kit import load_kit
 from stegvox.federate.provision import Federation, provision, read_federation
 

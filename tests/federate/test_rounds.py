@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.splits import split_validation
 from stegvox.detect.learner import Learner
 from stegvox.detect.training import epoch_seed
-from stegvox.errors import StegvoxError
 from stegvox.federate.coordinator import DONE, Coordinator, Run
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.joining import reply

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.secure.encoding import MAX_SITES, STATISTICS, UPDATES
 from stegvox.federate.secure.scheme import SCHEMES, Key, aggregate, decrypt, encrypt, generate_keys
 

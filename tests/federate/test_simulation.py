@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import save_dataset
 from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
-from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
 from stegvox.federate.simulation import simulate, simulate_sites, train_sites
 from stegvox.federate.site import Site

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Kind
 from stegvox.g729 import decoder
 from stegvox.g729.decoder import decode, decode_blocks
-from stegvox.g729.frames import FIELD_BITS, SID_FIELD_BITS, Kind, Stream, pack
+from stegvox.g729.frames import FIELD_BITS, SID_FIELD_BITS, Stream, pack
 from stegvox.streams.reader import read_stream
 from tests import bcg729
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pesq import pesq
 
 import stegvox
-from stegvox.audio import read_mono
+from stegvox.core.audio import read_mono
 from stegvox.g729.analysis import analyse
 from stegvox.g729.encoder import encode_analysis, encode_samples
 from stegvox.g729.frames import FIELD_BITS, L1, has_good_parity, pack

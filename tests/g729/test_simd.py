@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stegvox.g729.simd import load, logarithms, store, two_least
+from stegvox.core.simd import load, logarithms, store, two_least
 
 
 @numba.njit

@@ -8,9 +8,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from stegvox.errors import StegvoxError
-from stegvox.g729.frames import Kind, pack
-from stegvox.streams import source
+from stegvox.core import source
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Kind
+from stegvox.g729.frames import pack
 from stegvox.streams.capture import reader as capture_reader
 from stegvox.streams.capture import spool
 from stegvox.streams.reader import read_stream, read_streams

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Kind
 from stegvox.g729.decoder import decode_blocks
-from stegvox.g729.frames import FIELD_NAMES, Kind
+from stegvox.g729.frames import FIELD_NAMES
 from tests.streams import builder as b
 
 pytestmark = pytest.mark.filterwarnings("error")

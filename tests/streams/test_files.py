@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from stegvox.errors import StegvoxError
-from stegvox.g729.frames import FIELD_NAMES, Kind, pack
-from stegvox.streams import source, track
+from stegvox.core import source
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Kind
+from stegvox.g729.frames import FIELD_NAMES, pack
+from stegvox.streams import track
 from stegvox.streams.codewords import format_codewords
 from stegvox.streams.reader import read_stream
 from stegvox.streams.track import NotG729Error

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from stegvox.g729.frames import Kind, pack
+from stegvox.core.frames import Kind
+from stegvox.g729.frames import pack
 from stegvox.streams.reader import read_stream
 from stegvox.streams.writer import write_stream
 from tests.streams import builder as b

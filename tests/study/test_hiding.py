@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.study.hiding import study_hiding
 
 

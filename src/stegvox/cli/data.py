@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from stegvox.cli.options import Force, Key, KeyFile, Seed, parse_share, read_key, split_list
-from stegvox.errors import StegvoxError
-from stegvox.files import check_output_folder
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import check_output_folder
 
 app = typer.Typer()
 
@@ -48,7 +48,7 @@ def dataset(
     if cover and stego and not (speech or method or rate or pairs):
         clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
     elif speech and method and set(split_list(method)) <= set(METHODS[PCM]) and not (rate or cover or stego):
-        from stegvox.hide.dataset import build_pcm_dataset
+        from stegvox.hiding.dataset import build_pcm_dataset
 
         clips = build_pcm_dataset(
             speech,

@@ -69,7 +69,13 @@ def describe(model: ModelFile) -> None:
     detector = load_detector(model)
     print(
         json.dumps(
-            {"model": detector.model, **asdict(detector.shape), "training": detector.training}, indent=2
+            {
+                "model": detector.model,
+                "medium": detector.shape.codec,
+                **asdict(detector.shape),
+                "training": detector.training,
+            },
+            indent=2,
         )
     )
 

@@ -7,8 +7,8 @@ import typer
 
 from stegvox.cli.options import Force, Key, KeyFile, parse_share, read_key
 from stegvox.cli.streams import Input, Ssrc, StreamNumber
-from stegvox.errors import StegvoxError
-from stegvox.files import check_output, write_bytes
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import check_output, write_bytes
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ def encode(
     force: Force = False,
 ) -> None:
     """Encode audio as G.729A."""
-    from stegvox.embed.payload import encode
+    from stegvox.embedding.messaging import encode
     from stegvox.streams.writer import write_stream
 
     check_output(out, force=force)
@@ -52,8 +52,8 @@ def embed(
     force: Force = False,
 ) -> None:
     """Hide a message, or random bits, in a G.729 stream."""
-    from stegvox.embed.message import read_message
-    from stegvox.embed.payload import embed
+    from stegvox.embedding.message import read_message
+    from stegvox.embedding.messaging import embed
     from stegvox.streams.writer import write_stream
 
     check_output(out, force=force)
@@ -83,7 +83,7 @@ def extract(
     force: Force = False,
 ) -> None:
     """Recover a message. Exits with 1 if there is none under this method, rate and key."""
-    from stegvox.embed.payload import extract
+    from stegvox.embedding.messaging import extract
 
     check_output(out, force=force)
     message = extract(

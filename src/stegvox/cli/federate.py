@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from stegvox.cli.options import Force, Json, Seed
+from stegvox.core.progress import log
 from stegvox.federate.plan import DEFAULT_ROUNDS, DEFAULT_WAIT_S
-from stegvox.progress import log
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True)

@@ -24,7 +24,7 @@ def hide(
     force: Force = False,
 ) -> None:
     """Hide one recording in another. This is not encryption."""
-    from stegvox.hide.sender import hide
+    from stegvox.hiding.sender import hide
 
     hidden = hide(cover, secret, out, model=model, force=force)
     if as_json:
@@ -48,7 +48,7 @@ def reveal(
     force: Force = False,
 ) -> None:
     """Bring back a hidden recording. Exits with 1 if there is none."""
-    from stegvox.hide.receiver import reveal
+    from stegvox.hiding.receiver import reveal
 
     revealed = reveal(carrier, out, model=model, force=force)
     if as_json:
@@ -68,7 +68,7 @@ def export_hider(
     force: Force = False,
 ) -> None:
     """Write the half of a model that hide needs, or the half that reveal needs."""
-    from stegvox.hide.model import export_hider
+    from stegvox.hiding.model import export_hider
 
     export_hider(model, out, half=half, force=force)
     print(out)
@@ -84,7 +84,7 @@ def train_hider(
     force: Force = False,
 ) -> None:
     """Train a model for hide and reveal. Run it again to go on after an interruption."""
-    from stegvox.hide.train.run import train_hider
+    from stegvox.hiding.train.run import train_hider
 
     train_hider(speech, out, design=design.lower(), steps=steps, seed=seed, force=force)
     print(out)

@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from stegvox.cli import data, demo, detect, embed, federate, hide, scan, streams, study
-from stegvox.errors import NothingFoundError, StegvoxError
-from stegvox.progress import log, printable
+from stegvox.core.errors import NothingFoundError, StegvoxError
+from stegvox.core.progress import log, printable
 
 _EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "joblib", "matplotlib", "pystoi", "scipy"], "train")
 _EXTRAS["nvflare"] = "federate"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from stegvox.cli.options import Force, parse_share
-from stegvox.errors import StegvoxError
-from stegvox.files import check_output
-from stegvox.progress import printable
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import check_output
+from stegvox.core.progress import printable
 
 app = typer.Typer()
 
@@ -35,9 +35,9 @@ def scan(
 
     Exits with 0 if none was flagged, 1 if one was, and 2 if a file could not be read.
     """
-    from stegvox.scan.result import STEGO
-    from stegvox.scan.scanner import scan
-    from stegvox.scan.table import format_table
+    from stegvox.scanning.result import STEGO
+    from stegvox.scanning.scanner import scan
+    from stegvox.scanning.table import format_table
 
     if report is not None:
         check_output(report, force=force)
@@ -52,7 +52,7 @@ def scan(
         if json_:
             print(json.dumps(result.to_json()), flush=True)
     if report is not None:
-        from stegvox.scan.report import write_report
+        from stegvox.scanning.report import write_report
 
         write_report(results, report, errors=errors, force=force)
     if not json_ and (results or not errors):
@@ -68,7 +68,7 @@ def calibrate(
     force: Force = False,
 ) -> None:
     """Fit the thresholds to your own traffic, which must be clean."""
-    from stegvox.scan.site import calibrate
+    from stegvox.scanning.calibrating import calibrate
 
     used = calibrate(paths, model=model, out=out, force=force).training["recalibrated_on"]
     print(f"{out}: calibrated on {used['streams']} streams, {used['seconds']:.0f} s of speech")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stegvox.cli.options import Force, Seed, split_list
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 
 app = typer.Typer()
 study = typer.Typer(help="Rerun a paper's experiment, with its tables and figures.", no_args_is_help=True)
@@ -51,7 +51,7 @@ def hiding(
     force: Force = False,
 ) -> None:
     """Score every hider, and plain LSB, through noise, gain, resampling, cropping, MP3 and Opus."""
-    from stegvox.hide.model import DESIGNS
+    from stegvox.hiding.model import DESIGNS
     from stegvox.study.hiding import study_hiding
 
     result = study_hiding(

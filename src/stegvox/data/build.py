@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from stegvox.arrays import grouped, true_runs
-from stegvox.audio import NotAudioError, open_audio, read_opening
+from stegvox.core.arrays import grouped, true_runs
+from stegvox.core.audio import NotAudioError, open_audio, read_opening
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, Paths
+from stegvox.core.keys import Key
+from stegvox.core.progress import log
 from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings, share_out
-from stegvox.embed.cover import Cover, read_speech
-from stegvox.embed.embedder import check_rate, find_embedder
-from stegvox.embed.keys import Key
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, Paths
+from stegvox.embedding.cover import Cover, read_speech
+from stegvox.embedding.embedder import check_rate, find_embedder
 from stegvox.g729.analysis import analyse
 from stegvox.g729.frames import FRAMES_PER_SECOND, SAMPLE_RATE, Stream
-from stegvox.progress import log
 from stegvox.streams.reader import read_g729
 from stegvox.streams.track import NotG729Error
 

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.archive import Format
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, atomic_folder
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, Mask
+from stegvox.core.archive import Format
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, atomic_folder
+from stegvox.core.frames import Mask
+from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES
 
-FORMAT = Format("data set", 1)
+FORMAT = Format("data set", 2)
 FILE_NAME = "clips.safetensors"
 
 G729, PCM = "g729", "pcm"
@@ -42,6 +43,7 @@ class Clips:
     carrying: Mask | None = None
     known_fields: tuple[str, ...] = FIELD_NAMES
     recipe: dict[str, Any] = field(default_factory=dict)
+    codec: str = G729
 
     @classmethod
     def alike(
@@ -74,10 +76,6 @@ class Clips:
         return np.asarray(self.methods != COVER)
 
     @property
-    def medium(self) -> str:
-        return G729 if self.inputs.ndim == 3 else PCM
-
-    @property
     def clip_length(self) -> int:
         """In frames, or in samples for PCM."""
         return int(self.inputs.shape[1])
@@ -95,8 +93,9 @@ def join(parts: Sequence[Clips]) -> Clips:
         np.concatenate([part.rates for part in parts]),
         np.concatenate([part.sources for part in parts]),
         np.concatenate(carrying) if len(carrying) == len(parts) else None,
-        tuple(name for name in FIELD_NAMES if all(name in part.known_fields for part in parts)),
+        tuple(name for name in parts[0].known_fields if all(name in part.known_fields for part in parts)),
         parts[0].recipe,
+        parts[0].codec,
     )
 
 
@@ -125,6 +124,7 @@ def save_dataset(clips: Clips, folder: PathLike, *, force: bool = False) -> None
         "sources": source_names,
         "fields": clips.known_fields,
         "recipe": clips.recipe,
+        "codec": clips.codec,
     }
     with atomic_folder(folder, force=force) as partial:
         FORMAT.write(partial / FILE_NAME, arrays, facts, force=True)
@@ -146,10 +146,11 @@ def load_dataset(folder: PathLike) -> Clips:
             arrays.get("carrying"),
             tuple(facts["fields"]),
             facts["recipe"],
+            facts.get("codec", G729 if arrays["inputs"].ndim == 3 else PCM),  # version 1 had only these
         )
         if {len(array) for array in arrays.values()} != {len(clips)} or clips.inputs.dtype != np.int16:
             raise ValueError("the arrays do not match")
-        if clips.medium == G729 and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(FIELD_BITS)):
+        if clips.codec == G729 and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(FIELD_BITS)):
             raise ValueError("a field is out of range")
         return clips
 

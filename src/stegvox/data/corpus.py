@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from stegvox.audio import NotAudioError
-from stegvox.embed.cover import NotSpeechError
-from stegvox.errors import StegvoxError
-from stegvox.files import Paths, as_paths, find_files, is_companion
-from stegvox.jit import THREADS
-from stegvox.progress import log, track
+from stegvox.core.audio import NotAudioError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import Paths, as_paths, find_files, is_companion
+from stegvox.core.jit import THREADS
+from stegvox.core.progress import log, track
+from stegvox.embedding.cover import NotSpeechError
 from stegvox.streams.track import NotG729Error
 
 Result = TypeVar("Result")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import Clips, number_names
-from stegvox.errors import StegvoxError
 
 VALIDATION_SHARE = 0.1
 _DEALS, _TOLERATED_EXCESS = 50, 1.5  # with few and uneven sources, one deal can be far off

@@ -10,16 +10,17 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from stegvox.audio import Samples
+from stegvox.core.audio import Samples
+from stegvox.core.frames import Fields, Mask
+from stegvox.core.keys import Key
 from stegvox.data import signals
 from stegvox.data.clips import MISSING
 from stegvox.data.signals import Random, Signal
-from stegvox.embed.cover import Cover, decoded_samples
-from stegvox.embed.embedder import find_embedder
-from stegvox.embed.keys import Key
+from stegvox.embedding.cover import Cover, decoded_samples
+from stegvox.embedding.embedder import find_embedder
 from stegvox.g729.analysis import analyse
 from stegvox.g729.encoder import encode_samples
-from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE, Fields, Mask
+from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE
 from stegvox.g729.lsf_search import error_weights
 
 

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import G729, PCM, UNKNOWN_METHOD, Clips, number_names
-from stegvox.errors import StegvoxError
 from stegvox.g729.frames import FRAMES_PER_SECOND
 
 Doubles = NDArray[np.float64]
 
-# A tally has a row for each method of a medium, in the order of the detectors' channels.
+# A tally has a row for each method of a codec, in the order of the detectors' channels.
 METHODS = {
     G729: ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD),
     PCM: ("clear", "robust", "paper", "lsb", UNKNOWN_METHOD),
@@ -73,7 +73,7 @@ class Tally:
 
     def add_clips(self, clips: Clips, evidence: NDArray[np.floating]) -> None:
         """Count labelled clips. Each source's covers stand for one clean stream."""
-        seconds = clips.clip_length / FRAMES_PER_SECOND if clips.medium == G729 else 1.0
+        seconds = clips.clip_length / FRAMES_PER_SECOND if clips.codec == G729 else 1.0
         covers = np.flatnonzero(~clips.is_stego)
         _, sources = number_names(clips.sources[covers])
         for rows in np.split(covers[sources.argsort(kind="stable")], np.bincount(sources).cumsum()[:-1]):

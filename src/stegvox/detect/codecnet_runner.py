@@ -5,13 +5,13 @@ This reads stored weights by name, so a network of another build needs another n
 
 import numpy as np
 
-from stegvox.archive import Arrays, below
+from stegvox.core.archive import Arrays, below
+from stegvox.core.frames import Mask
+from stegvox.core.jit import kernel
+from stegvox.core.simd import Floats, load, store, zeros
 from stegvox.detect import geometry
 from stegvox.detect.geometry import Rows
 from stegvox.detect.integer_layer import IntegerLayer
-from stegvox.g729.frames import Mask
-from stegvox.g729.simd import Floats, load, store, zeros
-from stegvox.jit import kernel
 
 SPECTRAL_WIDTH, EXCITATION_WIDTH = 64, 32
 SPECTRAL_REACHES, EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)

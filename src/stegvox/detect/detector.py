@@ -11,16 +11,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.archive import Arrays, Format, below, prefixed
+from stegvox.core.archive import Arrays, Format, below, prefixed
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
+from stegvox.core.inference import open_session
+from stegvox.core.jit import THREADS
 from stegvox.data.clips import G729, Clips
 from stegvox.detect.calibration import Calibration, Tally
 from stegvox.detect.front_ends import FrontEnd, find_front_end
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
-from stegvox.inference import open_session
-from stegvox.jit import THREADS
 
-FORMAT = Format("model", 1)
+FORMAT = Format("model", 2)
 SHIPPED = ("codecnet", "waveform")
 
 _BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache
@@ -31,7 +31,7 @@ Evidence = NDArray[np.float32]
 class Shape:
     """What a network reads and gives. See `Network` for each name."""
 
-    medium: str
+    codec: str
     clip_length: int
     fields: tuple[str, ...]
     front_end: str
@@ -138,6 +138,8 @@ def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
     if str(path) in SHIPPED and not Path(path).exists():
         path = shipped_path(str(path))
     with FORMAT.read(path) as (arrays, facts):
+        if "medium" in facts["shape"]:  # version 1
+            facts["shape"]["codec"] = facts["shape"].pop("medium")
         shape = Shape(**facts["shape"])
         shape = replace(shape, fields=tuple(shape.fields), methods=tuple(shape.methods))
         fitted = below("calibration", arrays)
@@ -162,11 +164,11 @@ def as_detector(model: PathLike | Detector) -> Detector:
     return model if isinstance(model, Detector) else load_detector(model)
 
 
-def check_clips(clips: Clips, name: object, model: str, *, medium: str, fields: tuple[str, ...]) -> None:
+def check_clips(clips: Clips, name: object, model: str, *, codec: str, fields: tuple[str, ...]) -> None:
     """Refuse a data set, called `name` in the error, that `model` cannot read."""
-    if clips.medium != medium:
-        raise StegvoxError(f"{name}: holds {clips.medium} clips, but {model} reads {medium}")
-    if medium == G729 and (missing := [field for field in fields if field not in clips.known_fields]):
+    if clips.codec != codec:
+        raise StegvoxError(f"{name}: holds {clips.codec} clips, but {model} reads {codec}")
+    if codec == G729 and (missing := [field for field in fields if field not in clips.known_fields]):
         raise StegvoxError(
             f"{name}: {model} needs {','.join(missing)}, but it holds only {','.join(clips.known_fields)}"
         )

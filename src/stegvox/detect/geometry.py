@@ -9,15 +9,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.embed.partition import FORESTS
+from stegvox.core.frames import Fields
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Floats, Vector, load, logarithms, signs, store, total, two_least, zeros
+from stegvox.embedding.g729.partition import FORESTS
 from stegvox.g729.excitation import PULSES
-from stegvox.g729.frames import C1, C2, L0, L1, L2, L3, P1, P2, Fields
+from stegvox.g729.frames import C1, C2, L0, L1, L2, L3, P1, P2
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, LAST_FRACTIONAL_LAG, SECOND_LAG_THIRDS
 from stegvox.g729.lsf import MEMORY_FRAMES, SPLIT
-from stegvox.g729.simd import Floats, Vector, load, logarithms, signs, store, total, two_least, zeros
 from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, LSF_STAGE2, ORDER
-from stegvox.jit import kernel, step
 
 Rows = NDArray[np.int32]
 

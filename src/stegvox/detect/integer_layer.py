@@ -15,9 +15,9 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import Mask
-from stegvox.g729.simd import Floats, Vector, clipped, load, rounded, store, store_whole, total, zeros
-from stegvox.jit import kernel, step
+from stegvox.core.frames import Mask
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Floats, Vector, clipped, load, rounded, store, store_whole, total, zeros
 
 Shorts = NDArray[np.int16]
 

@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from stegvox.allocator import keep_freed_memory
-from stegvox.archive import Arrays, below, prefixed
+from stegvox.core.allocator import keep_freed_memory
+from stegvox.core.archive import Arrays, below, prefixed
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import COVER, Clips
 from stegvox.detect import centring
 from stegvox.detect.models.network import Batch, Network, clip_loss
-from stegvox.errors import StegvoxError
 
 BATCH_CLIPS = 64
 _AVERAGED_SHARE = 0.125  # of an epoch's steps: the time constant of the running mean of the weights

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
 from stegvox.data.clips import Clips, as_clips, number_names
 from stegvox.detect.detector import Detector, as_detector, check_clips
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
 
 Interval = tuple[float, float]
 
@@ -36,7 +36,7 @@ def evaluate(model: PathLike | Detector, dataset: PathLike | Clips) -> Metrics:
     detector = as_detector(model)
     clips, name = as_clips(dataset)
     shape = detector.shape
-    check_clips(clips, name, detector.model, medium=shape.medium, fields=shape.fields)
+    check_clips(clips, name, detector.model, codec=shape.codec, fields=shape.fields)
     if not shape.per_frame and clips.clip_length != shape.clip_length:
         raise StegvoxError(
             f"{name}: its clips are {clips.clip_length} frames long, but this model takes {shape.clip_length}"

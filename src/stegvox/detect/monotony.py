@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from stegvox.core.frames import Fields, Mask
+from stegvox.core.jit import kernel
+from stegvox.core.simd import Floats, load, total, zeros
 from stegvox.detect.geometry import rebuild_track
-from stegvox.g729.frames import GA1, GA2, Fields, Mask
+from stegvox.g729.frames import GA1, GA2
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
-from stegvox.g729.simd import Floats, load, total, zeros
 from stegvox.g729.tables import GAIN_PREDICTOR, ORDER
-from stegvox.jit import kernel
 
 _WINDOW_FRAMES, _HOP_FRAMES = 20, 4
 _MAX_LSF_SPREAD = 0.04  # radians; speech hardly ever holds this still for a window

@@ -7,7 +7,11 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from stegvox.audio import Samples
+from stegvox.core.audio import Samples
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, Paths, checkpoint_for
+from stegvox.core.frames import Kind
+from stegvox.core.progress import log, track
 from stegvox.data.clips import COVER, MISSING, Clips, join
 from stegvox.data.corpus import find_recordings, map_recordings
 from stegvox.data.signals import Random
@@ -20,11 +24,8 @@ from stegvox.detect.models.codecnet import CodecNet
 from stegvox.detect.models.network import build_network
 from stegvox.detect.steps import examine
 from stegvox.detect.training import CHECKPOINT, check_run, epoch_seed, fingerprint
-from stegvox.embed.cover import read_speech
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, Paths, checkpoint_for
-from stegvox.g729.frames import Kind, Stream
-from stegvox.progress import log, track
+from stegvox.embedding.cover import read_speech
+from stegvox.g729.frames import Stream
 
 Made = TypeVar("Made")
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.arrays import grouped, true_runs
+from stegvox.core.arrays import grouped, true_runs
+from stegvox.core.frames import Fields, Kind, Mask
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import Detector, Evidence
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Fields, Kind, Mask, Stream
+from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Stream
 
 _STEP_FRAMES = 25
 _CHUNK_FRAMES = 1000

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from stegvox.archive import Format, below, prefixed
+from stegvox.core.archive import Format, below, prefixed
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, checkpoint_for
+from stegvox.core.progress import log
 from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_validation
 from stegvox.detect.centring import best_shifts
@@ -17,9 +20,6 @@ from stegvox.detect.export import export_detector
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import Network, build_network
 from stegvox.detect.schedule import DEFAULT_EPOCHS, Schedule
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, checkpoint_for
-from stegvox.progress import log
 
 CHECKPOINT = Format("training checkpoint", 1)
 
@@ -44,7 +44,7 @@ def train(
     clips, name = as_clips(dataset)
     clips = clips if frame_labels else clips.without_frame_labels()
     network = build_network(model, clips.clip_length, seed=seed)
-    check_clips(clips, name, model, medium=network.medium, fields=network.fields)
+    check_clips(clips, name, model, codec=network.codec, fields=network.fields)
     if start is not None:
         network.load_weights(load_detector(start, model=model).weights)
     training, validation = split_validation(clips, seed=seed)

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, check_output
+from stegvox.core.progress import log
 from stegvox.federate.desk import FAILED, FINISHED, POLL_S, STOPPED, TRAINING, Order, Report, checkpoint_path
 from stegvox.federate.kit import Kit, load_kit
 from stegvox.federate.ledger import MODEL, Ledger
 from stegvox.federate.plan import DEFAULT_WAIT_S, Plan, round_line
-from stegvox.files import PathLike, check_output
-from stegvox.progress import log
 
 if TYPE_CHECKING:
     from stegvox.detect.detector import Detector
@@ -109,11 +109,11 @@ def _clip_length(model: str, seconds: float) -> int:
     from stegvox.data.clips import G729
     from stegvox.detect.models.network import find_network
     from stegvox.g729.frames import FRAMES_PER_SECOND
-    from stegvox.hide.covers import RATE
+    from stegvox.hiding.covers import RATE
 
     if not 0.01 <= seconds <= 600:
         raise StegvoxError(f"--seconds must be from 0.01 to 600, not {seconds:g}")
-    return round(seconds * (FRAMES_PER_SECOND if find_network(model).medium == G729 else RATE))
+    return round(seconds * (FRAMES_PER_SECOND if find_network(model).codec == G729 else RATE))
 
 
 def _choose_run(

@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.archive import Format
+from stegvox.core.archive import Format
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
+from stegvox.core.progress import log
 from stegvox.detect.calibration import Tally
 from stegvox.detect.centring import SHIFTS, best_shifts
 from stegvox.detect.detector import Detector, load_detector
 from stegvox.detect.learner import Validation
 from stegvox.detect.models.network import build_network, find_network
 from stegvox.detect.schedule import Schedule
-from stegvox.errors import StegvoxError
 from stegvox.federate import census
 from stegvox.federate.ledger import sync_folder
 from stegvox.federate.messages import CALIBRATE, CENSUS, CENTRE, FINISH, UPDATE, VALIDATE, Request, Vector
@@ -25,8 +27,6 @@ from stegvox.federate.plan import Plan, round_line
 from stegvox.federate.roster import Party
 from stegvox.federate.secure.scheme import aggregate, decrypt
 from stegvox.federate.weights import to_detector, to_network, to_vector
-from stegvox.files import PathLike
-from stegvox.progress import log
 
 CHECKPOINT = Format("federation checkpoint", 2)
 DONE = "done"

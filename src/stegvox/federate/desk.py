@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import write_bytes
 from stegvox.federate.kit import Kit
-from stegvox.files import write_bytes
 
 POLL_S = 0.2
 IDLE, TRAINING, STOPPED, FAILED, FINISHED = "idle", "training", "stopped", "failed", "finished"

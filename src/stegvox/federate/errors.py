@@ -1,6 +1,6 @@
 """The one kind of error whose message may leave a site."""
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 
 
 class RefusalError(StegvoxError):

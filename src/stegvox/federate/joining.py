@@ -2,16 +2,16 @@
 
 from typing import NoReturn
 
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
+from stegvox.core.progress import log
 from stegvox.data.clips import load_dataset
 from stegvox.data.splits import split_validation
-from stegvox.errors import StegvoxError
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.kit import load_kit
 from stegvox.federate.ledger import MODEL, Ledger, comparison_line
 from stegvox.federate.messages import FINISH, Request, refusal_reply, share_reply
 from stegvox.federate.site import Site
-from stegvox.files import PathLike
-from stegvox.progress import log
 
 
 def join(kit: PathLike, *, data: PathLike) -> NoReturn:

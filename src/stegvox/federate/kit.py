@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, write_bytes
 from stegvox.federate.roster import COORDINATOR, Party
 from stegvox.federate.secure.scheme import check_site_count
-from stegvox.files import PathLike, write_bytes
 
 VERSION = 1
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stegvox.archive import Arrays, Format, below, prefixed
+from stegvox.core.archive import Arrays, Format, below, prefixed
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.messages import CENSUS, Request
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.plan import Plan
 from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES, FixedPoint

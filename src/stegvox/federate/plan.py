@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from stegvox.core.errors import StegvoxError
 from stegvox.detect.schedule import DEFAULT_EPOCHS
-from stegvox.errors import StegvoxError
 
 DEFAULT_ROUNDS = DEFAULT_EPOCHS
 MOMENTUM = 0.7

@@ -5,11 +5,11 @@ import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, atomic_folder, check_output_folder
 from stegvox.federate.kit import Kit
 from stegvox.federate.roster import COORDINATOR, deal
 from stegvox.federate.secure.scheme import SCHEMES, check_site_count
-from stegvox.files import PathLike, atomic_folder, check_output_folder
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"

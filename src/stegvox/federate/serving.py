@@ -2,9 +2,9 @@
 
 from typing import NoReturn
 
+from stegvox.core.files import PathLike
+from stegvox.core.progress import log
 from stegvox.federate.kit import load_kit
-from stegvox.files import PathLike
-from stegvox.progress import log
 
 
 def serve(kit: PathLike, *, listen: str | None = None) -> NoReturn:

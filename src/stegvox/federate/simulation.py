@@ -7,11 +7,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, atomic_folder, checkpoint_for, write_bytes
+from stegvox.core.progress import log
 from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_sites
 from stegvox.detect.detector import Detector
 from stegvox.detect.training import fingerprint
-from stegvox.errors import StegvoxError
 from stegvox.federate.coordinator import Coordinator, Run
 from stegvox.federate.ledger import Ledger
 from stegvox.federate.messages import CALIBRATE, FINISH, Request
@@ -19,8 +21,6 @@ from stegvox.federate.plan import DEFAULT_ROUNDS, Plan, default_momentum
 from stegvox.federate.roster import Party, deal
 from stegvox.federate.secure.scheme import check_site_count
 from stegvox.federate.site import Site, data_fingerprint
-from stegvox.files import PathLike, atomic_folder, checkpoint_for, write_bytes
-from stegvox.progress import log
 
 DEFAULT_CLIENTS = 4
 

@@ -6,7 +6,9 @@ from dataclasses import asdict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stegvox.archive import Arrays, below, prefixed
+from stegvox.core.archive import Arrays, below, prefixed
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import write_bytes
 from stegvox.data.clips import Clips
 from stegvox.data.splits import split_validation
 from stegvox.detect.detector import check_clips
@@ -15,7 +17,6 @@ from stegvox.detect.learner import Learner
 from stegvox.detect.metrics import measure
 from stegvox.detect.models.network import find_network
 from stegvox.detect.training import epoch_seed, fingerprint
-from stegvox.errors import StegvoxError
 from stegvox.federate.census import census_terms, check_total
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.ledger import COMPARISON, MODEL, Ledger
@@ -24,7 +25,6 @@ from stegvox.federate.plan import Plan
 from stegvox.federate.roster import Party
 from stegvox.federate.secure.scheme import encrypt
 from stegvox.federate.weights import to_detector, to_network, to_vector
-from stegvox.files import write_bytes
 
 
 def data_fingerprint(clips: Clips) -> str:
@@ -79,7 +79,7 @@ class Site:
         except StegvoxError:
             raise RefusalError(f"it has no model named {plan.model[:40]!r}") from None
         try:
-            check_clips(self._clips, "its data", plan.model, medium=network.medium, fields=network.fields)
+            check_clips(self._clips, "its data", plan.model, codec=network.codec, fields=network.fields)
         except StegvoxError as error:
             raise RefusalError(str(error)) from None
         if self._clips.clip_length != plan.clip_length:

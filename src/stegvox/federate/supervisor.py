@@ -4,14 +4,14 @@ import time
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.progress import log
 from stegvox.federate.coordinator import DONE, Coordinator
 from stegvox.federate.desk import FAILED, FINISHED, POLL_S, STOPPED, TRAINING, Order, Report, checkpoint_path
 from stegvox.federate.engine.controller import Controller
 from stegvox.federate.kit import Kit
 from stegvox.federate.ledger import MODEL
 from stegvox.federate.messages import FINISH, read_reply
-from stegvox.progress import log
 
 
 class Supervisor:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Floats, load, rounded, store, total
 from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE
-from stegvox.g729.simd import Floats, load, rounded, store, total
 from stegvox.g729.tables import INITIAL_LSF, ORDER
-from stegvox.jit import kernel, step
 
 Doubles = NDArray[np.float64]
 

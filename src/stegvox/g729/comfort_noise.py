@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from stegvox.core.frames import Fields, Kind
+from stegvox.core.jit import step
+from stegvox.core.simd import Vector, load, store, total
 from stegvox.g729.excitation import HISTORY, MIN_SHARPENING, adaptive_vector, fixed_vector
-from stegvox.g729.frames import FRAME_SAMPLES, Fields, Kind
+from stegvox.g729.frames import FRAME_SAMPLES
 from stegvox.g729.lsf import SPLIT, predict, remember, spread, stabilise
-from stegvox.g729.simd import Vector, load, store, total
 from stegvox.g729.synthesis import Decoder, next_random, pulse_positions, synthesise
 from stegvox.g729.tables import LSF_STAGE1, LSF_STAGE2, ORDER, SUBFRAME, index_table, real_table
-from stegvox.jit import step
 
 _STAGE1 = LSF_STAGE1[index_table("sid_stage1_rows")]
 _STAGE2 = np.hstack(

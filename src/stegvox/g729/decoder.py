@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Fields, Kind
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Vector, load, store, total
 from stegvox.g729.comfort_noise import make_noise, read_sid
 from stegvox.g729.excitation import (
     HISTORY,
@@ -31,15 +34,12 @@ from stegvox.g729.frames import (
     P2,
     PITCH_PARITY,
     SID_FIELD_BITS,
-    Fields,
-    Kind,
     Stream,
 )
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, CORRECTIONS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, RELATIVE_START
 from stegvox.g729.lsf import interpolate_filters, look_up_residual, predict, remember, stabilise
 from stegvox.g729.postfilter import Pcm, Postfilter, new_postfilter, postfilter_frame
-from stegvox.g729.simd import Vector, load, store, total
 from stegvox.g729.synthesis import (
     TINY,
     Decoder,
@@ -49,7 +49,6 @@ from stegvox.g729.synthesis import (
     synthesise,
 )
 from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, MAX_LAG, ORDER, SUBFRAME
-from stegvox.jit import kernel, step
 
 MAX_HOURS = 24
 _BLOCK_FRAMES = 2000

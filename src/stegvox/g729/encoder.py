@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stegvox.core.frames import Fields
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Floats, Vector, backwards, load, store, total, zeros
 from stegvox.g729.analysis import FRAME_START, Analysis, analyse
 from stegvox.g729.excitation import (
     HISTORY,
@@ -16,7 +19,7 @@ from stegvox.g729.excitation import (
     sharpen,
 )
 from stegvox.g729.filters import PADDED, TAPS, convolve, inverse_filter, synthesis_filter
-from stegvox.g729.frames import C1, C2, FIELD_NAMES, FRAME_SAMPLES, P0, P1, P2, PITCH_PARITY, Fields, Stream
+from stegvox.g729.frames import C1, C2, FIELD_NAMES, FRAME_SAMPLES, P0, P1, P2, PITCH_PARITY, Stream
 from stegvox.g729.gain_search import (
     CORRECTION_DECIBELS,
     CORRECTIONS,
@@ -38,9 +41,7 @@ from stegvox.g729.pitch_search import (
 )
 from stegvox.g729.pulse_search import pulse_index, pulse_workspace, search_pulses
 from stegvox.g729.restriction import LAG_SEARCHES, PULSE_SEARCHES, Choices, Restriction, to_penalties
-from stegvox.g729.simd import Floats, Vector, backwards, load, store, total, zeros
 from stegvox.g729.tables import INITIAL_LSF, ORDER, SUBFRAME
-from stegvox.jit import kernel, step
 
 _WEIGHTING = (0.75 ** np.arange(TAPS)).astype(np.float32)  # turns A(z) into A(z / gamma) (A.3.3)
 _LOW_PASS = 0.7

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from stegvox.g729.simd import Floats, Vector, load, store, total, zeros
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, load, store, total, zeros
 from stegvox.g729.tables import GAIN_PREDICTOR, INTERPOLATION, MAX_LAG, SUBFRAME
-from stegvox.jit import step
 
 TRACKS = 5  # track t holds the positions t, t + 5, ... t + 35
 PULSES = 4

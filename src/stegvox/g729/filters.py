@@ -1,8 +1,8 @@
 """Filters over one subframe. A(z) is held in `TAPS` floats: 1, its ten coefficients, then zeros."""
 
-from stegvox.g729.simd import Floats, Vector, first, load, shifted, store, zeros
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, first, load, shifted, store, zeros
 from stegvox.g729.tables import ORDER, SUBFRAME
-from stegvox.jit import step
 
 TAPS = 16
 PADDED = 3 * SUBFRAME  # a padded subframe lies between two subframes of zeros

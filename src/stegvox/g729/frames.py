@@ -1,13 +1,12 @@
 """The G.729 frame: its 15 fields (table 8), and the `Stream` that carries a call through the program."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.frames import Bytes, Fields, FrameStream, Mask, Schema
+from stegvox.core.frames import Kind as Kind
 
 SAMPLE_RATE = 8000
 FRAME_SAMPLES = 80
@@ -20,63 +19,20 @@ FIELD_BITS = (1, 7, 5, 5, 8, 1, 13, 4, 3, 4, 5, 13, 4, 3, 4)
 L0, L1, L2, L3, P1, P0, C1, S1, GA1, GB1, P2, C2, S2, GA2, GB2 = range(len(FIELD_NAMES))
 SID_FIELD_BITS = (1, 5, 4, 5)  # predictor switch, first stage, second stage, energy (table B.2)
 
-Fields = NDArray[np.int16]
-Bytes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
-
-
-class Kind(IntEnum):
-    """What a row of a `Stream` stands for."""
-
-    SPEECH = 0
-    SID = 1
-    NOT_SENT = 2
-    LOST = 3
+SCHEMA = Schema("g729", SAMPLE_RATE, FRAME_SAMPLES, FIELD_NAMES, FIELD_BITS)
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
-    """One direction of a call.
+class Stream(FrameStream):
+    """One direction of a G.729 call. `fields` is (rows, 15), and a SID row has its four fields first."""
 
-    A row of kind NOT_SENT or LOST lasts until the next row, so a long hold costs one row. Every other row
-    lasts one frame. Two speech rows are therefore neighbours in time exactly when they are adjacent.
-
-    Attributes:
-        fields: (rows, 15), in the order of `FIELD_NAMES`. A SID row has its four fields first.
-        kinds: (rows,) values of `Kind`.
-        positions: (rows,) the start of each row in 10 ms frames, rising from 0.
-        known_fields: the fields that the source holds. The other columns are zero.
-    """
-
-    fields: Fields
-    kinds: NDArray[np.uint8]
-    positions: NDArray[np.int64]
     known_fields: tuple[str, ...] = FIELD_NAMES
+    schema: Schema = SCHEMA
 
     @classmethod
     def of_speech(cls, fields: Fields, known_fields: tuple[str, ...] = FIELD_NAMES) -> Self:
         """Make a stream of speech frames with no gaps."""
         return cls(fields, np.zeros(len(fields), np.uint8), np.arange(len(fields)), known_fields)
-
-    @property
-    def is_speech(self) -> Mask:
-        return np.equal(self.kinds, Kind.SPEECH)
-
-    @property
-    def speech_frames(self) -> int:
-        return int(np.count_nonzero(self.is_speech))
-
-    @property
-    def seconds(self) -> float:
-        """The time from the first frame to the end of the last, gaps included."""
-        return (int(self.positions[-1]) + 1) / FRAMES_PER_SECOND if len(self.positions) else 0.0
-
-    def require(self, fields: tuple[str, ...], name: object, user: str) -> None:
-        """Refuse a stream, called `name` in the error, that lacks `fields` which `user` needs."""
-        if missing := [field for field in fields if field not in self.known_fields]:
-            raise StegvoxError(
-                f"{name}: {user} needs {','.join(missing)}, but it holds only {','.join(self.known_fields)}"
-            )
 
 
 def unpack(packed: Bytes, widths: tuple[int, ...] = FIELD_BITS) -> Fields:

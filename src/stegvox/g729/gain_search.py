@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, argmin, load, total
 from stegvox.g729.restriction import BARRED
-from stegvox.g729.simd import Floats, Vector, argmin, load, total
 from stegvox.g729.tables import GAIN_A, GAIN_B, SUBFRAME
-from stegvox.jit import step
 
 # By 16 GA + GB.
 PITCH_GAINS, CORRECTIONS = np.ascontiguousarray((GAIN_A[:, None] + GAIN_B).reshape(-1, 2).T)

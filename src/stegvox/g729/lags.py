@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import P1, P2, Fields
+from stegvox.core.frames import Fields
+from stegvox.g729.frames import P1, P2
 from stegvox.g729.tables import MAX_LAG, MIN_LAG
 
 LAST_FRACTIONAL_LAG = 84  # of the first subframe

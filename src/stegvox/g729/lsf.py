@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, load, store, zeros
 from stegvox.g729.filters import TAPS
-from stegvox.g729.simd import Floats, Vector, load, store, zeros
 from stegvox.g729.tables import INITIAL_LSF, LSF_STAGE1, LSF_STAGE2, ORDER
-from stegvox.jit import step
 
 SPLIT = ORDER // 2  # L2 refines the coefficients below this, L3 the rest
 MEMORY_FRAMES = 4

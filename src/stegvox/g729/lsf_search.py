@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from stegvox.g729.frames import L0, L1, L2, L3, Fields
+from stegvox.core.frames import Fields
+from stegvox.core.jit import kernel, step
+from stegvox.core.simd import Floats, argmin, load, store, total
+from stegvox.g729.frames import L0, L1, L2, L3
 from stegvox.g729.lsf import SPLIT, initial_memory, look_up_residual, predict, remember, stabilise
 from stegvox.g729.restriction import LSF_SEARCHES, Choices
-from stegvox.g729.simd import Floats, argmin, load, store, total
 from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, LSF_STAGE2, ORDER
-from stegvox.jit import kernel, step
 
 _STAGE1_COLUMNS = np.ascontiguousarray(LSF_STAGE1.T)
 _STAGE2_COLUMNS = np.ascontiguousarray(LSF_STAGE2.T)

@@ -2,12 +2,12 @@
 
 import math
 
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, argmax, every, load, store, total, zeros
 from stegvox.g729.excitation import adaptive_vector
 from stegvox.g729.frames import FRAME_SAMPLES
 from stegvox.g729.restriction import BARRED
-from stegvox.g729.simd import Floats, Vector, argmax, every, load, store, total, zeros
 from stegvox.g729.tables import MAX_LAG, MIN_LAG, SUBFRAME
-from stegvox.jit import step
 
 LAG_SLOTS = 128  # a vector over lags runs from MAX_LAG down
 

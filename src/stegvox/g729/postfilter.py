@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, clipped, first, load, rounded, shifted, store, total
 from stegvox.g729.filters import PADDED, TAPS, convolve, inverse_filter, synthesis_filter
-from stegvox.g729.simd import Floats, Vector, clipped, first, load, rounded, shifted, store, total
 from stegvox.g729.synthesis import FULL_SCALE, TINY, Decoder
 from stegvox.g729.tables import MAX_LAG, ORDER, SUBFRAME
-from stegvox.jit import step
 
 Pcm = NDArray[np.int16]
 

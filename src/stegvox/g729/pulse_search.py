@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, argmax, backwards, every, load, signs, store, zeros
 from stegvox.g729.excitation import TRACKS, Pulses
 from stegvox.g729.restriction import BARRED
-from stegvox.g729.simd import Floats, Vector, argmax, backwards, every, load, signs, store, zeros
 from stegvox.g729.tables import SUBFRAME
-from stegvox.jit import step
 
 _TRACK_SIZE = SUBFRAME // TRACKS
 _TRACK_SPAN = SUBFRAME - TRACKS + 1

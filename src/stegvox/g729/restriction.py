@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import Mask
+from stegvox.core.frames import Mask
 from stegvox.g729.tables import MAX_LAG, MIN_LAG, SUBFRAME
 
 # The options of each search: codewords for L1-L3, whole lags for P1 and P2, pulse positions for C1 and C2.

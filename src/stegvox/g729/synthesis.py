@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stegvox.core.frames import Kind
+from stegvox.core.jit import step
+from stegvox.core.simd import Floats, Vector, clipped, load, rounded, store, total
 from stegvox.g729.excitation import HISTORY, MIN_SHARPENING, TRACKS, Pulses, initial_gain_memory
 from stegvox.g729.filters import TAPS, synthesis_filter
-from stegvox.g729.frames import FRAME_SAMPLES, Kind
+from stegvox.g729.frames import FRAME_SAMPLES
 from stegvox.g729.lsf import initial_memory
-from stegvox.g729.simd import Floats, Vector, clipped, load, rounded, store, total
 from stegvox.g729.tables import INITIAL_LSF, ORDER, SUBFRAME
-from stegvox.jit import step
 
 FULL_SCALE = 32_767
 TINY = 1e-12  # keeps decaying signals clear of denormal numbers, which are slow

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from stegvox.errors import StegvoxError
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, Fields, Stream
-from stegvox.streams.source import Source
+from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Fields
+from stegvox.core.source import Source
+from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, Stream
 from stegvox.streams.track import MAX_FRAMES, check_length
 from stegvox.streams.writer import warn_of_dropped_time
 

@@ -3,15 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.core.frames import Bytes, Kind, Mask
 from stegvox.g729.frames import (
     FIELD_NAMES,
     FRAME_BYTES,
     PITCH_PARITY,
     SID_BYTES,
     SID_FIELD_BITS,
-    Bytes,
-    Kind,
-    Mask,
     Stream,
     unpack,
 )

@@ -6,8 +6,8 @@ import wave
 from contextlib import ExitStack
 from pathlib import Path
 
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, atomic_output
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, atomic_output
 from stegvox.g729.decoder import decode_blocks
 from stegvox.g729.frames import FIELD_NAMES, SAMPLE_RATE, Stream
 from stegvox.streams.reader import read_g729

@@ -9,14 +9,14 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import cast
 
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
+from stegvox.core.progress import log
+from stegvox.core.source import GZIP_MAGIC, Source
 from stegvox.g729.frames import FRAME_BYTES, Stream
-from stegvox.progress import log
 from stegvox.streams import codewords, payload, raw, serial, wav
 from stegvox.streams.capture import container
 from stegvox.streams.capture.reader import read_capture
-from stegvox.streams.source import GZIP_MAGIC, Source
 from stegvox.streams.track import NotG729Error, Track
 
 _AUDIO_MAGIC = re.compile(

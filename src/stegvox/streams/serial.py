@@ -5,9 +5,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import FRAME_BYTES, Bytes, Kind, Stream
+from stegvox.core.frames import Bytes, Kind
+from stegvox.core.source import Source
+from stegvox.g729.frames import FRAME_BYTES, Stream
 from stegvox.streams import payload
-from stegvox.streams.source import Source
 from stegvox.streams.track import check_length
 
 _SYNC, _SYNC_ERASED = 0x6B21, 0x6B20

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
 
 G729_PAYLOAD_TYPE = 18
@@ -24,6 +24,14 @@ class RtpId:
 
     def __str__(self) -> str:
         return f"{self.ssrc:#010x} {self.src} > {self.dst}"
+
+
+@dataclass(frozen=True)
+class Audio:
+    """The size of an audio file, which is read from `Track.file` when it is needed."""
+
+    samples: int
+    rate: int
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,21 @@ class Track:
     lost_packets: int = 0
     call: str | None = None
     notes: tuple[str, ...] = ()
+    audio: Audio | None = None
+
+    @property
+    def frame_count(self) -> int:
+        return self.audio.samples if self.audio else self.frames.speech_frames if self.frames else 0
+
+    @property
+    def seconds(self) -> float:
+        return (
+            self.audio.samples / self.audio.rate
+            if self.audio
+            else self.frames.seconds
+            if self.frames
+            else 0.0
+        )
 
     def __str__(self) -> str:
         return f"{self.file} ({self.rtp})" if self.rtp else self.file

@@ -2,9 +2,9 @@
 
 import struct
 
+from stegvox.core.source import Source
 from stegvox.g729.frames import FRAME_BYTES, Stream
 from stegvox.streams import payload, raw
-from stegvox.streams.source import Source
 from stegvox.streams.track import NotG729Error
 
 _G729_TAGS = (0x0133, 0x0083, 0x2222)  # the last two are other vendors' tags for the same frames

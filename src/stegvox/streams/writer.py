@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, atomic_output
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, atomic_output
+from stegvox.core.frames import Kind
+from stegvox.core.progress import log
 from stegvox.g729.frames import (
     FIELD_NAMES,
     FRAME_BYTES,
     FRAME_SAMPLES,
     FRAMES_PER_SECOND,
     SID_FIELD_BITS,
-    Kind,
     Stream,
     pack,
 )
-from stegvox.progress import log
 from stegvox.streams.track import G729_PAYLOAD_TYPE
 
 FORMATS = ("raw", "pcap")

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
+from stegvox.core.progress import log
 from stegvox.data.clips import Clips, as_clips
 from stegvox.data.splits import split_sites
 from stegvox.detect.detector import Detector, check_clips
 from stegvox.detect.metrics import evaluate
 from stegvox.detect.models.network import find_network
 from stegvox.detect.schedule import DEFAULT_EPOCHS
-from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
-from stegvox.files import PathLike
-from stegvox.progress import log
 from stegvox.study.regimes import REGIMES, train_regime
 
 
@@ -48,7 +48,7 @@ def compare(
         *map(as_clips, (training, test)),
     )
     for clips, name in ((training, training_name), (test, test_name)):
-        check_clips(clips, name, model, medium=network.medium, fields=network.fields)
+        check_clips(clips, name, model, codec=network.codec, fields=network.fields)
     plan = Plan(model.lower(), training.clip_length, rounds=epochs, seed=seed)
     shares = split_sites(training, clients, seed=seed)
     for regime in (spellings[regime.lower()] for regime in regimes):

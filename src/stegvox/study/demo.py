@@ -7,10 +7,10 @@ from importlib import resources
 from pathlib import Path
 
 from stegvox.data.build import build_dataset
-from stegvox.embed.payload import embed, extract
+from stegvox.embedding.messaging import embed, extract
 from stegvox.g729.frames import FRAME_BYTES, FRAMES_PER_SECOND
-from stegvox.scan.scanner import scan
-from stegvox.scan.table import format_table
+from stegvox.scanning.scanner import scan
+from stegvox.scanning.table import format_table
 from stegvox.streams.writer import write_stream
 from stegvox.study.comparison import compare, format_outcomes
 

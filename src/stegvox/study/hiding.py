@@ -13,15 +13,15 @@ import numpy as np
 import pystoi
 import soundfile
 
-from stegvox.audio import Samples, read_opening
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike, Paths, as_paths, atomic_folder, check_output_folder
-from stegvox.hide.channels import CHANNELS, FFMPEG_CHANNELS
-from stegvox.hide.lsb import from_pcm16, to_pcm16
-from stegvox.hide.model import DESIGNS, load_hider
-from stegvox.hide.quality import snr_db
-from stegvox.hide.recordings import audio_files
-from stegvox.progress import log, track
+from stegvox.core.audio import Samples, read_opening
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, Paths, as_paths, atomic_folder, check_output_folder
+from stegvox.core.progress import log, track
+from stegvox.hiding.channels import CHANNELS, FFMPEG_CHANNELS
+from stegvox.hiding.lsb import from_pcm16, to_pcm16
+from stegvox.hiding.model import DESIGNS, load_hider
+from stegvox.hiding.quality import snr_db
+from stegvox.hiding.recordings import audio_files
 from stegvox.study import hiding_methods
 from stegvox.study.hiding_methods import Method, read
 from stegvox.study.hiding_report import Score, draw_spectrograms, tables

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from stegvox.audio import Samples
-from stegvox.errors import NothingFoundError
-from stegvox.hide.lsb import bits_for, hide_lsb, reveal_lsb, to_pcm16
-from stegvox.hide.model import Hider, load_hider
-from stegvox.hide.receiver import find_mark, recover
-from stegvox.hide.recordings import survey
-from stegvox.hide.sample_lattice import DamagedCarrierError
-from stegvox.hide.sender import write_carrier
-from stegvox.hide.train.run import export, untrained
-from stegvox.hide.transforms import FRAME, mdct
+from stegvox.core.audio import Samples
+from stegvox.core.errors import NothingFoundError
+from stegvox.hiding.lsb import bits_for, hide_lsb, reveal_lsb, to_pcm16
+from stegvox.hiding.model import Hider, load_hider
+from stegvox.hiding.receiver import find_mark, recover
+from stegvox.hiding.recordings import survey
+from stegvox.hiding.sample_lattice import DamagedCarrierError
+from stegvox.hiding.sender import write_carrier
+from stegvox.hiding.train.run import export, untrained
+from stegvox.hiding.transforms import FRAME, mdct
 
 Receiver = Callable[[Path], Samples | None]  # None where nothing was found
 Method = Callable[[Path, Path, Path], Receiver]  # writes a carrier from (cover, secret, carrier)

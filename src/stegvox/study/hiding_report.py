@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from stegvox.audio import Samples
-from stegvox.hide.transforms import stft
+from stegvox.core.audio import Samples
+from stegvox.hiding.transforms import stft
 from stegvox.study.document import Block, Heading, Paragraph, Table, to_markdown
 
 

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stegvox.archive import Arrays
+from stegvox.core.archive import Arrays
+from stegvox.core.errors import StegvoxError
+from stegvox.core.registry import look_up
 from stegvox.data.clips import G729
 from stegvox.detect.front_ends import UNCHANGED, find_front_end
 from stegvox.detect.models.operations import sum_rows
-from stegvox.errors import StegvoxError
-from stegvox.registry import look_up
 
 _BUILT_IN = {
     "rnn-sm": "stegvox.detect.models.rnn_sm:RnnSm",
@@ -43,7 +43,7 @@ class Network(nn.Module):
     one for any other.
     """
 
-    medium: ClassVar[str] = G729
+    codec: ClassVar[str] = G729
     fields: ClassVar[tuple[str, ...]] = ("L1", "L2", "L3")
     front_end: ClassVar[str] = UNCHANGED  # what prepares the arguments of `forward`
     per_frame: ClassVar[bool] = False  # such a network takes any length, and frames that are MISSING

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from stegvox.g729.simd import Floats, load, store, total, zeros
-from stegvox.jit import kernel
+from stegvox.core.jit import kernel
+from stegvox.core.simd import Floats, load, store, total, zeros
 
 ATTENTION_UNITS = 32
 _MAX_EXPONENT = 40  # so that a product of two exponentials stays finite

@@ -5,12 +5,13 @@ No key, no pairing of clips and no audio is used, only which clips are covers.
 
 import numpy as np
 
+from stegvox.core.frames import Fields, Mask
+from stegvox.core.keys import Key
 from stegvox.data.clips import MISSING
 from stegvox.detect.geometry import rebuilt_lsf
-from stegvox.embed.cnv import Cnv
-from stegvox.embed.keys import Key
-from stegvox.embed.partition import FORESTS
-from stegvox.g729.frames import L1, Fields, Mask
+from stegvox.embedding.g729.cnv import Cnv
+from stegvox.embedding.g729.partition import FORESTS
+from stegvox.g729.frames import L1
 from stegvox.g729.lsf_search import error_weights, quantise_lsf
 from stegvox.g729.restriction import to_penalties
 

@@ -18,7 +18,7 @@ _LEAST_LOG_ODDS = -4.5
 class Waveform(Network):
     """Hiss shows in the quietest moments, so each frame is described alone and the extremes are pooled."""
 
-    medium = PCM
+    codec = PCM
     fields = ()
     front_end = WAVEFORM
     methods = METHODS[PCM][:-1]

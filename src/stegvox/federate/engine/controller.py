@@ -17,7 +17,7 @@ from nvflare.fuel.f3.streaming.stream_const import STREAM_CHANNEL
 from nvflare.private.fed.app.server import server_train
 from nvflare.private.fed.server import fed_server
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.engine.lockdown import ANSWER, ASK, CHANNEL, HOLD_S, TICKET_BYTES, running
 from stegvox.federate.kit import Kit
 

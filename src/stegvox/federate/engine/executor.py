@@ -20,11 +20,11 @@ from nvflare.private.fed.app.client import client_train
 from nvflare.private.fed.client import fed_client_base
 from nvflare.private.fed.client.client_req_processors import ClientRequestProcessors
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.progress import log
 from stegvox.federate.engine.lockdown import ANSWER, ASK, CHANNEL, HOLD_S, TICKET_BYTES, running
 from stegvox.federate.engine.workspace import tls_context
 from stegvox.federate.kit import Kit
-from stegvox.progress import log
 
 
 class Executor:

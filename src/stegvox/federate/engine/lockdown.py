@@ -22,7 +22,7 @@ from nvflare.fuel.utils.fobs import lobs
 from nvflare.fuel.utils.fobs.fobs import FOBS_TYPE, Packer
 from nvflare.private.fed import authenticator
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.engine.workspace import ORGANISATION, tls_context
 from stegvox.federate.kit import Kit
 

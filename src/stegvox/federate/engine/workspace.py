@@ -15,10 +15,10 @@ from nvflare.lighter.impl.workspace import WorkspaceBuilder
 from nvflare.lighter.provision import prepare_project
 from nvflare.lighter.provisioner import Provisioner
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import write_bytes
 from stegvox.federate.kit import Kit
 from stegvox.federate.secure.encoding import MAX_SITES
-from stegvox.files import write_bytes
 
 ORGANISATION = "stegvox"
 

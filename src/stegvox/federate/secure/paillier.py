@@ -16,9 +16,9 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.jit import THREADS
 from stegvox.federate.secure.scheme import Key
-from stegvox.jit import THREADS
 
 _BLOCKS_PER_TASK = 4
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.federate.secure.encoding import MAX_SITES, MIN_SITES
 
 SCHEMES = ("masks", "paillier")  # each is a module of this package that implements `Scheme`

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.source import Source
 from stegvox.streams.capture.octets import Integers, Octets
-from stegvox.streams.source import Source
 
 _PCAP = re.compile(rb"(\xd4\xc3|\x4d\x3c|\x34\xcd)\xb2\xa1\x02\0|\xa1\xb2(\xc3\xd4|\x3c\x4d|\xcd\x34)\0\x02")
 _PCAPNG = re.compile(rb"\n\r\r\n....(\x4d\x3c\x2b\x1a|\x1a\x2b\x3c\x4d)", re.DOTALL)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stegvox.g729.frames import FRAMES_PER_SECOND, Mask
+from stegvox.core.frames import Mask
+from stegvox.g729.frames import FRAMES_PER_SECOND
 from stegvox.streams import payload
 from stegvox.streams.capture import timeline
 from stegvox.streams.capture.rtp import FIRST_DYNAMIC_TYPE, Batch, Table, ends_with_sid

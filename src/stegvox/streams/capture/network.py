@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import Bytes
+from stegvox.core.frames import Bytes
 from stegvox.streams.capture.container import Packets
 from stegvox.streams.capture.octets import Integers, Octets
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from stegvox.progress import log
+from stegvox.core.progress import log
+from stegvox.core.source import Source
 from stegvox.streams import payload
 from stegvox.streams.capture import container, network, rtp, sdp
 from stegvox.streams.capture.identify import identify
 from stegvox.streams.capture.spool import RUN_BYTES, Spool
-from stegvox.streams.source import Source
 from stegvox.streams.track import G729_PAYLOAD_TYPE, MAX_HOURS, Track
 
 MAX_STREAMS = 200_000

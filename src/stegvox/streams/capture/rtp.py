@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import FRAME_BYTES, SID_BYTES, Bytes, Mask
+from stegvox.core.frames import Bytes, Mask
+from stegvox.g729.frames import FRAME_BYTES, SID_BYTES
 from stegvox.streams.capture import network
 from stegvox.streams.capture.container import Packets
 from stegvox.streams.capture.octets import Integers, spans

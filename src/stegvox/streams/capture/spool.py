@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
 from stegvox.g729.frames import FRAME_BYTES
 from stegvox.streams.capture.rtp import HEADER, Batch, Hashes, Table
 from stegvox.streams.track import MAX_FRAMES

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.g729.frames import FRAME_BYTES, FRAME_SAMPLES, FRAMES_PER_SECOND, Bytes, Kind, Mask
+from stegvox.core.frames import Bytes, Kind, Mask
+from stegvox.g729.frames import FRAME_BYTES, FRAME_SAMPLES, FRAMES_PER_SECOND
 from stegvox.streams.capture.octets import Integers
 from stegvox.streams.capture.rtp import Batch, Table, ends_with_sid, sequence_steps, timestamp_steps
 

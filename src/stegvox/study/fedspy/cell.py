@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import Clips
 from stegvox.data.splits import split
 from stegvox.detect.learner import Learner
 from stegvox.detect.metrics import measure
-from stegvox.errors import StegvoxError
 from stegvox.federate.plan import Plan
 from stegvox.study.fedspy.grid import Cell, Setting
 from stegvox.study.fedspy.speech import language_of

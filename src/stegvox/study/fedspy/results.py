@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from stegvox.errors import StegvoxError
-from stegvox.files import PathLike
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
 
 VERSION = 1
 METRICS = ("accuracy", "fpr", "fnr", "auc")

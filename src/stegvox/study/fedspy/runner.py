@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import joblib
 import torch
 
+from stegvox.core.progress import log
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import build_network
-from stegvox.progress import log
 from stegvox.study.fedspy.cell import deal, run_cell, tests_of
 from stegvox.study.fedspy.grid import Cell, Hiding
 from stegvox.study.fedspy.store import Store

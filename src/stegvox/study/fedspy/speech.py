@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import Paths, as_paths, is_companion
 from stegvox.data.corpus import Recording, find_recordings
-from stegvox.errors import StegvoxError
-from stegvox.files import Paths, as_paths, is_companion
 
 _TEST_SHARE = 0.2
 

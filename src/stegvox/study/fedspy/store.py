@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stegvox.archive import Arrays, Format, below, prefixed
+from stegvox.core.archive import Arrays, Format, below, prefixed
 from stegvox.data.build import pair_recordings
 from stegvox.data.clips import Clips, load_dataset, save_dataset
 from stegvox.study.fedspy.grid import Cell, Hiding

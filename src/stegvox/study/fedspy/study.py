@@ -9,9 +9,9 @@ from pathlib import Path
 import joblib
 import torch
 
-from stegvox.errors import StegvoxError
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, Paths, check_output_folder, write_bytes
 from stegvox.federate.plan import Plan
-from stegvox.files import PathLike, Paths, check_output_folder, write_bytes
 from stegvox.study.document import Picture, to_html, to_markdown
 from stegvox.study.fedspy import grid
 from stegvox.study.fedspy.cell import site_languages

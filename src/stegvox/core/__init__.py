@@ -1,0 +1,1 @@
+"""What every other package stands on: files, audio, keys, kernels, progress and errors."""

@@ -1,0 +1,145 @@
+"""Finding input files, and writing outputs so that none is ever left half-written."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stegvox.core.errors import StegvoxError
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+_COMPANION_SUFFIXES = ".txt .md .tsv .csv .json .xml .html .pdf .ini .db .log .phn .wrd".split()  # noqa: SIM905
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def is_companion(path: Path, *, named: bool = False) -> bool:
+    """Whether an unreadable file may be passed over: a transcript or a licence, if not `named`."""
+    is_text = path.suffix.lower() in _COMPANION_SUFFIXES or path.name.upper() in (
+        "LICENSE",
+        "README",
+        "COPYING",
+    )
+    return is_text and not named
+
+
+def find_files(paths: Paths) -> list[Path]:
+    """Replace each folder in `paths` by the visible files below it, in name order, without repeats."""
+    found: dict[str, Path] = {}
+    for path in as_paths(paths):
+        files = list(_visible_files(path)) if path.is_dir() else [path]
+        if not files:
+            raise StegvoxError(f"{path}: the folder holds no files")
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _visible_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # a link back to a folder above
+        return
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _visible_files(entry, ancestors | {real})
+        elif entry.is_file():
+            yield entry
+
+
+def check_output(path: PathLike, *, force: bool) -> Path:
+    """Refuse an output file that cannot be written. Call it before long work, so that none is lost."""
+    path = Path(path)
+    if path.is_dir():
+        raise StegvoxError(f"{path}: is a folder; name a file to write")
+    if path.exists() and not path.is_file():
+        raise StegvoxError(f"{path}: is not a regular file; name a file to write")
+    _check_place(path, taken=path.exists() and not force)
+    return path
+
+
+def checkpoint_for(out: PathLike, *, force: bool) -> Path:
+    """Check that a long run can write `out`, and name the checkpoint that it keeps meanwhile."""
+    return Path(f"{check_output(out, force=force)}.checkpoint")
+
+
+def check_output_folder(path: PathLike, *, force: bool) -> Path:
+    """Like `check_output`, for a folder. An empty folder counts as free."""
+    path = Path(path)
+    if path.exists() and not path.is_dir():
+        raise StegvoxError(f"{path}: is a file; name a folder to write")
+    _check_place(path, taken=path.exists() and any(path.iterdir()) and not force)
+    return path
+
+
+def _check_place(path: Path, *, taken: bool) -> None:
+    if taken:
+        raise StegvoxError(f"{path}: already exists; pass --force to replace it")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise StegvoxError(f"{path}: cannot write in {folder}")
+
+
+@contextmanager
+def atomic_output(path: PathLike, *, force: bool, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary file with the same suffix, which becomes `path` when the block ends well.
+
+    A `private` file is readable by its owner only, from its first byte.
+    """
+    target = check_output(path, force=force).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".partial-{secrets.token_hex(4)}{target.suffix}")
+    with _removed_afterwards(partial, shown_as=path):
+        partial.touch(0o600 if private else 0o666)
+        yield partial
+        with partial.open("r+b") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+
+
+@contextmanager
+def atomic_folder(path: PathLike, *, force: bool) -> Iterator[Path]:
+    """Yield a temporary folder whose entries move into `path` when the block ends well.
+
+    Entries of `path` under other names are kept: `force` never deletes what it does not replace.
+    """
+    target = check_output_folder(path, force=force).resolve()
+    partial = (target if target.exists() else target.parent) / f".partial-{secrets.token_hex(4)}"
+    with _removed_afterwards(partial, shown_as=path):
+        partial.mkdir(parents=True)
+        yield partial
+        if not target.exists():
+            partial.rename(target)
+            return
+        for entry in list(partial.iterdir()):
+            if entry.is_dir() and (target / entry.name).is_dir():
+                (target / entry.name).rename(partial / f".replaced-{entry.name}")
+            entry.replace(target / entry.name)
+
+
+@contextmanager
+def _removed_afterwards(partial: Path, *, shown_as: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None and partial.name not in str(error.filename):
+            raise  # about an input that the block was reading
+        raise StegvoxError(f"{shown_as}: could not be written: {error.strerror or error}") from error
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        else:
+            partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes, *, force: bool, private: bool = False) -> None:
+    """Write `content` atomically."""
+    with atomic_output(path, force=force, private=private) as partial:
+        partial.write_bytes(content)

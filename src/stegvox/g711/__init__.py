@@ -1,0 +1,1 @@
+"""ITU-T G.711, in both laws."""

@@ -1,0 +1,151 @@
+"""Labelled PCM clips for the `waveform` detector."""
+
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from stegvox.core.audio import Samples, read_mono
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import Paths, as_paths
+from stegvox.data.build import check_clip_seconds
+from stegvox.data.clips import COVER, Clips, join
+from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.hiding.covers import RATE, varied_cover
+from stegvox.hiding.lsb import bits_for, hide_lsb, replace_low_bits, to_pcm16
+from stegvox.hiding.model import DESIGNS, load_hider
+from stegvox.hiding.recordings import audio_files, survey
+from stegvox.hiding.sender import write_carrier
+
+METHODS = (*DESIGNS, "lsb")
+_TEXT = np.frombuffer(
+    b"Letters drawn from a plain English sentence, such as this one, stand in for text.", np.uint8
+)
+_STRETCH_SECONDS = 5  # a hider sets its level by a whole cover, so clips are cut from longer ones
+_LEAST_LEVEL = 30  # in 16-bit steps; `hide` would refuse a much quieter cover
+
+
+@dataclass(frozen=True)
+class Example:
+    cover: NDArray[np.int16]
+    carrier: NDArray[np.int16]
+    rate: int
+    method: str
+
+
+def build_pcm_dataset(
+    speech: Paths,
+    *,
+    methods: Sequence[str],
+    seconds: float = 1,
+    pairs: int | None = None,
+    noise: Paths = (),
+    seed: int = 0,
+    speaker_per_file: bool = False,
+) -> Clips:
+    """Pair clips of varied covers with the same clips as carriers. The methods take turns.
+
+    A clip has as many samples as `seconds` at 16 kHz, whatever its rate. `noise` names backgrounds.
+    """
+    methods = [method.lower() for method in methods]
+    if not methods or not set(methods) <= set(METHODS):
+        raise StegvoxError(
+            f"the methods for PCM clips are {', '.join(METHODS)}; they cannot be mixed with others"
+        )
+    check_clip_seconds(seconds)
+    length, backgrounds = round(seconds * RATE), read_backgrounds(noise)
+    recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
+
+    stretch = max(_STRETCH_SECONDS * RATE // length, 1) * length
+
+    def pair_up(limit: int | None, recording: Recording) -> list[tuple[Clips, Clips]]:
+        samples = read_mono(recording.path, RATE)
+
+        def cut(pcm: NDArray[np.int16], method: str) -> Clips:
+            clips = pcm[: len(pcm) // length * length].reshape(-1, length)
+            return Clips.alike(clips, source=recording.speaker, method=method, known_fields=(), codec="pcm")
+
+        found = islice(examples(samples, methods, stretch, backgrounds, seed), limit)
+        return [(cut(example.cover, COVER), cut(example.carrier, example.method)) for example in found]
+
+    # First try each recording's opening only, which is enough unless their lengths are very uneven.
+    for limit in [2 * pairs * length // stretch // len(recordings) + 1, None] if pairs else [None]:
+        made = [
+            pair for parts in map_recordings(partial(pair_up, limit), recordings, "Hiding") for pair in parts
+        ]
+        if (supply := sum(len(covers) for covers, _ in made)) >= (pairs or 0):
+            break
+    if not supply:
+        raise StegvoxError(f"{recordings[0].path}: no recording has {seconds:g} s of sound; lower --seconds")
+    if pairs is not None and not 0 < pairs <= supply:
+        raise StegvoxError(f"the speech gives {supply} pairs, so {pairs} cannot be made")
+    kept = np.sort(np.random.default_rng(seed).permutation(supply)[:pairs])
+    clips = join([join(half)[kept] for half in zip(*made, strict=True)])
+    return replace(
+        clips, recipe={"methods": methods, "seconds": seconds, "seed": seed, "backgrounds": len(backgrounds)}
+    )
+
+
+def read_backgrounds(noise: Paths) -> list[Samples]:
+    return [read_mono(file, RATE) for path in as_paths(noise) for file in audio_files(path)]
+
+
+def examples(
+    speech: Samples, methods: Sequence[str], length: int, backgrounds: Sequence[Samples], seed: int
+) -> Iterator[Example]:
+    """A varied cover of each `length` samples of `speech`, hiding another part of the same speech."""
+    random = np.random.default_rng([seed, zlib.crc32(speech.tobytes())])
+    length, turn = min(length, len(speech)), random.integers(len(methods))
+    for number, start in enumerate(range(0, len(speech) - length + 1, length)):
+        stretch, at = speech[start : start + length], random.integers(len(speech) - length + 1)
+        if length < RATE or not stretch.std():
+            continue
+        cover, rate = varied_cover(stretch, backgrounds, random)
+        secret = speech[at : at + len(cover) * RATE // rate][::-1]  # backwards, so never the cover itself
+        if cover.std() >= _LEAST_LEVEL and len(secret) > RATE // 10 and secret.std() > 1e-5:
+            method = methods[int(turn + number) % len(methods)]
+            yield Example(
+                cover, _carrier(cover, rate, secret / np.abs(secret).max(), method, random), rate, method
+            )
+
+
+def _carrier(
+    cover: NDArray[np.int16], rate: int, secret: Samples, method: str, random: np.random.Generator
+) -> NDArray[np.int16]:
+    if method == "lsb":
+        return _lsb_carrier(cover, secret, random)
+    with tempfile.TemporaryDirectory() as folder:
+        cover_file, secret_file, carrier_file = (
+            Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
+        )
+        soundfile.write(cover_file, cover, rate)
+        # At the cover's rate: `clear` would leave part of a cover untouched by a secret with fewer samples.
+        soundfile.write(secret_file, to_pcm16(soxr.resample(secret, RATE, rate)[: len(cover)]), rate)
+        write_carrier(survey(cover_file), survey(secret_file), carrier_file, load_hider(method))
+        carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
+        return carrier
+
+
+def _lsb_carrier(cover: NDArray[np.int16], secret: Samples, random: np.random.Generator) -> NDArray[np.int16]:
+    """Speech a sample at a time, a file's bytes, or random bits as of an encrypted message."""
+    most, kind = bits_for(cover), random.choice(["speech", "pcm", "text", "random"], p=[0.45, 0.15, 0.2, 0.2])
+    if kind == "speech":
+        return hide_lsb(cover, np.resize(secret, len(cover)), int(random.integers(2, most + 1)))
+    if kind == "random":  # these show only as hiss, so a few of them cannot be told from dither
+        return replace_low_bits(cover, random.integers(1 << most, size=len(cover)), most)
+    content = (
+        to_pcm16(secret * random.uniform(0.05, 1)).view(np.uint8)
+        if kind == "pcm"
+        else random.choice(_TEXT, 4000)
+    )
+    bits = int(random.choice([1, 1, 2, 3, 4]))
+    stream = np.unpackbits(content, bitorder="big" if random.random() < 0.7 else "little")
+    return replace_low_bits(cover, np.resize(stream, (len(cover), bits)) @ (1 << np.arange(bits))[::-1], bits)

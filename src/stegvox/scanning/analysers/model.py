@@ -1,0 +1,73 @@
+"""A trained detector as an analyser of a codec's frames."""
+
+import functools
+from dataclasses import dataclass, replace
+
+from stegvox.detect.detector import Detector, load_detector, shipped_path
+from stegvox.detect.steps import Steps, examine
+from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
+from stegvox.scanning.analyser import Analyser, Examination, Finding
+from stegvox.scanning.windows import judge, timeline
+from stegvox.streams.track import Track
+
+_TIMELINE_POINTS = 120
+_LEAST_SECONDS = 0.75  # what remains of a second, since a few frames repeat and a part step is dropped
+_NOTED_SHARE = 0.25
+
+
+def analysers(model: Detector | None) -> list[Analyser]:
+    return [ModelAnalyser("g729", model if model is not None and model.shape.codec == "g729" else None)]
+
+
+@functools.cache
+def shipped(name: str) -> Detector:
+    return load_detector(shipped_path(name))
+
+
+@dataclass(frozen=True)
+class ModelAnalyser:
+    """Without a `model`, the shipped one is loaded when a stream first needs it."""
+
+    name: str
+    model: Detector | None = None
+    reads_payload = True
+    weight = 1.0
+
+    def applies(self, track: Track) -> bool:
+        return isinstance(track.frames, Stream)
+
+    def examine(self, track: Track, false_alarm_rate: float) -> Examination:
+        detector, stream = self.model or shipped("codecnet"), track.frames
+        assert isinstance(stream, Stream)
+        stream.require(detector.shape.fields, track.file, f"the {detector.model} model")
+        if stream.speech_frames < FRAMES_PER_SECOND:
+            return Examination(shortfall="less than a second of speech frames")
+        steps = examine(detector, stream)
+        examined = len(steps) * steps.seconds
+        why = "exact repeats, as in digital silence or a loop"
+        if detector.shortest_run > 1:
+            why += f", or runs shorter than {detector.shortest_run} frames"
+        if examined < _LEAST_SECONDS:
+            surprise = judge(
+                examine(detector, stream, strictly=False), detector.require_calibration()
+            ).surprise
+            return Examination(surprise, shortfall=f"all but a moment of it is {why}")
+        examination = weigh(steps, detector, false_alarm_rate)
+        if (left_out := stream.speech_frames / FRAMES_PER_SECOND - examined) > max(
+            1, _NOTED_SHARE * examined
+        ):
+            return replace(examination, notes=(f"{left_out:.0f} s gave no evidence: {why}",))
+        return examination
+
+
+def weigh(steps: Steps, detector: Detector, false_alarm_rate: float) -> Examination:
+    """What a detector's `steps` along a stream amount to."""
+    calibration = detector.require_calibration()
+    judged = judge(steps, calibration, false_alarm_rate, detector.shape.codec)
+    why = f"its frames look like {judged.method}" if judged.method else "its frames are unlike clean speech"
+    finding = Finding(judged.surprise, why, judged.method, judged.rate, judged.segments)
+    return Examination(
+        judged.surprise,
+        (finding,) if judged.flagged else (),
+        timelines={"": timeline(steps, calibration, _TIMELINE_POINTS)},
+    )
