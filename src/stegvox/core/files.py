@@ -54,27 +54,43 @@ def _visible_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> It
             yield entry
 
 
-def check_output(path: PathLike, *, force: bool) -> Path:
-    """Refuse an output file that cannot be written. Call it before long work, so that none is lost."""
+def check_output(path: PathLike, *, force: bool, inputs: Paths = ()) -> Path:
+    """Refuse an output file that cannot be written, or that is among the `inputs` or in their folders.
+
+    Call it before long work, so that none is lost.
+    """
     path = Path(path)
     if path.is_dir():
         raise StegvoxError(f"{path}: is a folder; name a file to write")
     if path.exists() and not path.is_file():
         raise StegvoxError(f"{path}: is not a regular file; name a file to write")
+    if path.exists() and any(_is_read_from(path, source) for source in as_paths(inputs)):
+        raise StegvoxError(f"{path}: is also an input, which would be lost; name another file to write")
     _check_place(path, taken=path.exists() and not force)
     return path
 
 
-def checkpoint_for(out: PathLike, *, force: bool) -> Path:
+def _is_read_from(file: Path, source: Path) -> bool:
+    if str(source) == "-":
+        return os.path.samestat(file.stat(), os.fstat(0))
+    if source.is_dir():
+        return not is_companion(file) and any(map(file.samefile, _visible_files(source)))
+    return source.exists() and file.samefile(source)
+
+
+def checkpoint_for(out: PathLike, *, force: bool, inputs: Paths = ()) -> Path:
     """Check that a long run can write `out`, and name the checkpoint that it keeps meanwhile."""
-    return Path(f"{check_output(out, force=force)}.checkpoint")
+    return Path(f"{check_output(out, force=force, inputs=inputs)}.checkpoint")
 
 
-def check_output_folder(path: PathLike, *, force: bool) -> Path:
+def check_output_folder(path: PathLike, *, force: bool, inputs: Paths = ()) -> Path:
     """Like `check_output`, for a folder. An empty folder counts as free."""
     path = Path(path)
     if path.exists() and not path.is_dir():
         raise StegvoxError(f"{path}: is a file; name a folder to write")
+    for source in as_paths(inputs):
+        if source.exists() and source.resolve().is_relative_to(path.resolve()):
+            raise StegvoxError(f"{path}: holds the input {source}; name another folder to write")
     _check_place(path, taken=path.exists() and any(path.iterdir()) and not force)
     return path
 

@@ -1,7 +1,7 @@
 """G.711's codes in level order, from 0 for the most negative to 255 for the most positive.
 
-A stream's frame is 10 ms: 80 fields, each a level plus its law's offset, so that one stream, data set or model
-serves both laws. In µ-law, levels 127 and 128 are -0 and +0.
+A stream's frame is 10 ms: 80 fields, each a level plus its law's offset, so that one stream, data set or
+model serves both laws. In µ-law, levels 127 and 128 are -0 and +0.
 """
 
 import numpy as np
