@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples, open_audio, read_blocks
+from stegvox.core.audio import Samples, measure_audio, read_blocks
 from stegvox.core.files import PathLike
 from stegvox.hiding.recordings import Tape, spans
 
@@ -21,8 +21,8 @@ _MOST_CLIPPED = 128  # in a window; beyond that the estimate is slow and worthle
 
 def declipped_blocks(path: PathLike) -> Iterator[Samples]:
     """Like `read_blocks`, with zeros up to the end of the last block."""
-    with open_audio(path) as audio:
-        tape, count = Tape(read_blocks(path), row=(audio.channels,)), -(-audio.frames // _CORE)
+    audio = measure_audio(path)
+    tape, count = Tape(read_blocks(path), row=(audio.channels,)), -(-audio.samples // _CORE)
     for start, stop in spans(count, 256):
         block = tape.read(start * _CORE - _MARGIN, stop * _CORE + _MARGIN)
         magnitudes = np.abs(block)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stegvox.core.audio import NotAudioError, Samples, open_audio, read_blocks
+from stegvox.core.audio import NotAudioError, Samples, measure_audio, open_audio, read_blocks
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths, find_files, is_companion
 
@@ -56,8 +56,7 @@ def survey(path: PathLike) -> Recording:
 
 def true_length(path: PathLike) -> int:
     """In samples. A compressed file that was streamed or cut short says otherwise, so it is counted."""
-    with open_audio(path) as audio:
-        return int(audio.frames) if audio.format in ("WAV", "WAVEX", "RF64") else survey(path).samples
+    return measure_audio(path).samples
 
 
 class Tape:
