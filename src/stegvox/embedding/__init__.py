@@ -1,1 +1,1 @@
-"""Steganography in G.729 streams."""
+"""Steganography: message framing and coders, and a folder of methods for each kind of cover."""

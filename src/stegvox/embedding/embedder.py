@@ -1,50 +1,107 @@
-"""What a method must provide, and the methods by name."""
+"""The base of the G.729 methods, and the simpler embedder that another package may provide."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.keys import Key
-from stegvox.core.registry import look_up
+from stegvox.embedding.coders import Bits as Bits
 from stegvox.embedding.cover import Cover
+from stegvox.embedding.method import Change, Method, Positions
+from stegvox.embedding.method import check_rate as check_rate
+from stegvox.embedding.registry import find_method
 from stegvox.g729.frames import Stream
+from stegvox.g729.restriction import Allowed, Restriction
 
-Bits = NDArray[np.int8]
 
-_BUILT_IN = {
-    "cnv": "stegvox.embedding.g729.cnv:Cnv",
-    "cnv-substitute": "stegvox.embedding.g729.cnv_substitute:CnvSubstitute",
-    "pms": "stegvox.embedding.g729.pms:PitchModulation",
-    "pulse-lsb": "stegvox.embedding.g729.pulse_lsb:PulseLsb",
-}
+class G729Method(Method[Cover, Stream]):
+    """Its units are the speech frames. A subclass gives `read`, and either `restriction` or `embed`."""
+
+    medium = "g729"
+    bits_per_frame: int
+    encodes = False  # whether it works inside the encoder, and so needs speech rather than a stream
+    selective = False  # whether `read` can give NO_SYMBOL
+
+    @abstractmethod
+    def read(self, fields: Fields, key: Key) -> Bits:
+        """The (frames, bits_per_frame) that the speech frames of a stream hold, if they carry."""
+
+    def restriction(self, carrying: Mask, bits: Bits, key: Key) -> Restriction | None:
+        """The limits on the encoder's searches that embed `bits`, where those are all that it takes."""
+        return None
+
+    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
+        restriction = self.restriction(carrying, bits, key)
+        assert restriction is not None, "a method must give `restriction` or `embed`"
+        return cover.encode(restriction)
+
+    def symbols(self, stego: Stream, key: Key) -> Bits:
+        stego.require(self.fields, "the stream", self.name)
+        return self.read(stego.fields[stego.is_speech], key)
+
+    def positions(self, stego: Stream) -> Positions:
+        return stego.positions[stego.is_speech]
+
+    def prepare(self, cover: Cover, name: object) -> Cover:
+        if self.encodes:
+            return cover.as_speech(str(name))
+        cover.stream.require(self.fields, name, self.name)
+        return cover
+
+    def cover_symbols(self, cover: Cover, key: Key) -> Bits:
+        if self.selective or self.coder.needs_cover:
+            return self.symbols(cover.stream, key)
+        return np.zeros((cover.speech_frames, self.bits_per_frame), np.int8)  # spares an encoding
+
+    @classmethod
+    def embed_all(cls, cover: Cover, changes: Sequence[Change]) -> Stream:
+        """The methods inside the encoder share one pass of it. The others then change its stream."""
+        limits: dict[str, Allowed] = {}
+        later = []
+        for change in changes:
+            method = change.method
+            assert isinstance(method, G729Method)
+            if (restriction := method.restriction(*change[1:])) is None:
+                later.append((not method.encodes, change))
+            else:
+                limits |= restriction
+        if limits:
+            cover = Cover(cover.encode(limits))
+        for _, (each, carrying, bits, key) in sorted(later, key=lambda pair: pair[0]):
+            cover = Cover(each.embed(each.prepare(cover, "the cover"), carrying, bits, key))
+        return cover.stream
 
 
 class Embedder(Protocol):
-    """One way to put bits in a frame. Framing, encryption and the choice of frames are not its job."""
+    """One way to put bits in a G.729 frame: all that a plug-in has to provide."""
 
     bits_per_frame: int
     fields: tuple[str, ...]  # those that `read` needs
-    encodes: bool  # whether it works inside the encoder, and so needs speech rather than a stream
+    encodes: bool
 
-    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
-        """Hide `bits` (speech frames, bits_per_frame) in the speech frames that are `carrying`."""
-        ...
+    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream: ...
+
+    def read(self, fields: Fields, key: Key) -> Bits: ...
+
+
+class PlugIn(G729Method):
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self.bits_per_frame, self.fields = embedder.bits_per_frame, embedder.fields
+        self.encodes = embedder.encodes
 
     def read(self, fields: Fields, key: Key) -> Bits:
-        """The (frames, bits_per_frame) that these frames hold, if they carry."""
-        ...
+        return np.asarray(self._embedder.read(fields, key), np.int8)
+
+    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
+        return self._embedder.embed(cover, carrying, bits, key)
 
 
-def find_embedder(method: str) -> Embedder:
-    embedder: Embedder = look_up(method, _BUILT_IN, group="stegvox.embedders", noun="method")()
-    return embedder
-
-
-def check_rate(rate: float) -> None:
-    if not 0 < rate <= 1:
-        raise StegvoxError(
-            f"the rate {rate:g} is not a share above 0 and up to 1; write 0.2 or 20% for a fifth"
-        )
+def find_embedder(name: str) -> G729Method:
+    """A method that is known to be for G.729."""
+    method = find_method(name)
+    assert isinstance(method, G729Method)
+    return method

@@ -39,7 +39,7 @@ def embed(
         StegvoxError: the message does not fit. The error gives the capacity.
     """
     check_rate(rate)
-    embedder, secret = find_embedder(method), Key.from_passphrase(key)
+    embedder, secret = find_embedder(method), next(Key.of_version_1(key))
     name = "the cover" if isinstance(cover, Stream) else cover
     source = Cover(cover) if isinstance(cover, Stream) else Cover.read(cover, ssrc=ssrc, number=number)
     if embedder.encodes:
@@ -80,7 +80,7 @@ def extract(
         NothingFoundError: there is no message with this method, rate and key.
     """
     check_rate(rate)
-    embedder, secret = find_embedder(method), Key.from_passphrase(key)
+    embedder, secret = find_embedder(method), next(Key.of_version_1(key))
     name = "the stream" if isinstance(stego, Stream) else stego
     streams = (
         [stego]

@@ -1,0 +1,85 @@
+"""The methods by name.
+
+Each folder here lists its own in `METHODS`, as {name: "module:class"}, and names its `Medium` in `MEDIUM`.
+Other packages add theirs under the entry points `stegvox.embedders`.
+"""
+
+import functools
+import importlib
+import itertools
+import pkgutil
+from collections.abc import Iterator
+from importlib import metadata
+from types import ModuleType
+
+from stegvox import embedding
+from stegvox.core.errors import StegvoxError
+from stegvox.core.registry import look_up
+from stegvox.embedding.medium import Medium
+from stegvox.embedding.method import AnyMethod, Method
+
+_GROUP = "stegvox.embedders"
+_OVERWRITE = "overwrite"
+_FIRST = {
+    "cnv": "stegvox.embedding.g729.cnv:Cnv",
+    "cnv-substitute": "stegvox.embedding.g729.cnv_substitute:CnvSubstitute",
+    "pms": "stegvox.embedding.g729.pms:PitchModulation",
+    "pulse-lsb": "stegvox.embedding.g729.pulse_lsb:PulseLsb",
+}
+
+
+@functools.cache
+def _folders() -> dict[str, ModuleType]:
+    names = [module.name for module in pkgutil.iter_modules(embedding.__path__) if module.ispkg]
+    return {name: importlib.import_module(f"{embedding.__name__}.{name}") for name in names}
+
+
+def _listed(medium: str) -> dict[str, str]:
+    return {**(_FIRST if medium == "g729" else {}), **getattr(_folders()[medium], "METHODS", {})}
+
+
+def media() -> list[str]:
+    return list(_folders())
+
+
+def find_medium(name: str) -> Medium:
+    medium: Medium = pkgutil.resolve_name(_folders()[name].MEDIUM)()
+    return medium
+
+
+def find_method(name: str) -> AnyMethod:
+    """One method, such as "cnv" or "overwrite:GB1"."""
+    if name.lower().partition(":")[0] == _OVERWRITE:
+        from stegvox.embedding.overwrite import overwrite
+
+        return overwrite(name.partition(":")[2])
+    built_in = {name: target for medium in media() for name, target in _listed(medium).items()}
+    found = look_up(name, {**built_in, f"{_OVERWRITE}:FIELD": ""}, group=_GROUP, noun="method")()
+    if not isinstance(found, Method):
+        from stegvox.embedding.embedder import PlugIn
+
+        found = PlugIn(found)
+    method: AnyMethod = found
+    method.name = name.lower()
+    return method
+
+
+def find_methods(names: str) -> list[AnyMethod]:
+    """The methods that share one stream, such as "cnv+pms", in the order of their names."""
+    methods = sorted((find_method(name.strip()) for name in names.split("+")), key=lambda method: method.name)
+    for one, other in itertools.combinations(methods, 2):
+        if one.medium != other.medium:
+            raise StegvoxError(f"{one.name} and {other.name} cannot be mixed: they take different covers")
+        if one.name == other.name or set(one.fields) & set(other.fields):
+            raise StegvoxError(f"{one.name} and {other.name} cannot be mixed: they use the same bits")
+    return methods
+
+
+def methods_of(medium: str) -> Iterator[AnyMethod]:
+    """What to try on a stream when no method is named."""
+    from stegvox.embedding.overwrite import usual_overwrites
+
+    yield from map(find_method, _listed(medium))
+    plug_ins = map(find_method, metadata.entry_points(group=_GROUP).names)
+    yield from (method for method in plug_ins if method.medium == medium)
+    yield from usual_overwrites(medium)
