@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import stegvox
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import open_graph
-from stegvox.detect.geometry import describe_frames
+from stegvox.detect.geometry_features import describe_frames
 from stegvox.detect.integer_layer import IntegerLayer
 
 
@@ -56,9 +56,11 @@ def test_the_shipped_detector_gives_what_its_graph_does_whatever_the_batch(promp
     "name", ["spectral.table", "excitation.entry.weight", "spectral.entry.bias", "output.weight"]
 )
 @pytest.mark.parametrize("axis", [0, -1])
-def test_weights_of_the_wrong_shape_are_damage(tmp_path, name, axis):
+def test_weights_that_the_kernel_does_not_know_run_from_the_graph(prompts, tmp_path, name, axis):
     detector = stegvox.load_detector("codecnet")
     cut = np.delete(detector.weights[name], [0, 1], axis)
     replace(detector, weights=detector.weights | {name: cut}).save(tmp_path / "model")
-    with pytest.raises(stegvox.StegvoxError, match="damaged"):
-        stegvox.load_detector(tmp_path / "model")
+    clips = prompts.fields[None, :100]
+    np.testing.assert_allclose(
+        stegvox.load_detector(tmp_path / "model").log_odds(clips), detector.log_odds(clips), atol=0.02
+    )

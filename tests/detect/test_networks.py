@@ -7,7 +7,7 @@ from stegvox.data.clips import MISSING, join
 from stegvox.data.splits import split_sites
 from stegvox.detect.detector import open_graph
 from stegvox.detect.export import export_detector
-from stegvox.detect.geometry import describe_frames
+from stegvox.detect.geometry_features import describe_frames
 from stegvox.detect.models.network import build_network
 from stegvox.detect.models.operations import additive_scores, sum_rows
 

@@ -22,7 +22,7 @@ def as_steps(evidence):
 
 @pytest.fixture(scope="module")
 def calibration():
-    random, tally = np.random.default_rng(0), Tally.empty(5)
+    random, tally = np.random.default_rng(0), Tally.empty(5, list(EFFECTS))
     for _ in range(500):
         tally.add_clean(*as_steps(clean(64, random)).by_second())
     for method, effect in EFFECTS.items():

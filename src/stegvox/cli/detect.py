@@ -73,6 +73,8 @@ def describe(model: ModelFile) -> None:
                 "model": detector.model,
                 "medium": detector.shape.codec,
                 **asdict(detector.shape),
+                "methods": detector.finds,
+                "outputs": detector.shape.channel_names,
                 "training": detector.training,
             },
             indent=2,

@@ -1,4 +1,4 @@
-"""Synthetic sounds that calls hold beside speech: tones, DTMF, hold music and noise. All at 8 kHz."""
+"""Synthetic sounds that calls hold beside speech: tones, modems, hold music, hums and noise. All at 8 kHz."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,13 @@ Random = np.random.Generator
 
 _DTMF_ROWS, _DTMF_COLUMNS = (697, 770, 852, 941), (1209, 1336, 1477, 1633)
 _PROGRESS_TONES = ((425,), (400,), (450,), (1000,), (2100,), (350, 440), (440, 480), (480, 620), (400, 450))
+# Symbols a second and two frequencies: Baudot TTY, V.21 each way, Bell 103, Bell 202 and V.23.
+_KEYED_TONES = (
+    (45.45, 1400, 1800), (50, 1400, 1800), (300, 980, 1180), (300, 1650, 1850), (300, 1270, 1070),
+    (1200, 1200, 2200), (1200, 1300, 2100),
+)  # fmt: skip
+_CARRIERS = ((600, 1200), (600, 2400), (1600, 1800), (2400, 1700), (2400, 1800))  # V.22, V.27, V.29, V.17
+_CYCLE_POINTS = 16_384
 _SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 2, 4, 7, 9))
 
 
@@ -68,6 +75,50 @@ def music(samples: int, random: Random) -> Signal:
     return signal
 
 
+def modem(samples: int, random: Random) -> Signal:
+    """Keyed frequencies (TTY, caller ID, fax handshakes), or keyed phases and levels of one carrier."""
+    time = np.arange(samples) / SAMPLE_RATE
+    if random.random() < 0.6:
+        baud, *hertz = _KEYED_TONES[random.integers(len(_KEYED_TONES))]
+        is_mark = random.random(int(time[-1] * baud) + 1) < random.choice([0.5, 0.5, 0.9])
+        phases = np.cumsum(np.where(is_mark[(time * baud).astype(int)], *hertz)) / SAMPLE_RATE
+        signal = np.sin(2 * np.pi * phases)
+    else:
+        baud, carrier = _CARRIERS[random.integers(len(_CARRIERS))]
+        symbols = random.choice([-3, -1, 1, 3], (int(time[-1] * baud) + 2, 2)) @ np.array([1, 1j])
+        baseband = np.interp(time * baud, np.arange(len(symbols)), symbols)
+        signal = (baseband * np.exp(2j * np.pi * carrier * time)).real
+    return np.asarray(signal * (time / random.uniform(0.5, 4) % 1 < random.uniform(0.4, 1.6)), np.float32)
+
+
+def hum(samples: int, random: Random) -> Signal:
+    """Something periodic, of unit power: from a mains hum to a buzz or a train of clicks at any period."""
+    if random.random() < 0.5:  # the mains, or a radio's time slots
+        hertz = random.choice([50, 50, 60, 60, 100, 120, 216.7, 25]) * (
+            1 + random.choice([0, 0.002]) * random.normal()
+        )
+    else:
+        hertz = (
+            10 ** random.uniform(0, 2.7) if random.random() < 0.7 else SAMPLE_RATE / random.integers(16, 400)
+        )
+    period = SAMPLE_RATE / hertz
+    harmonics = np.arange(1, min(int(0.49 * period), 400) + 1)
+    levels = harmonics ** -random.choice([0, 0, 0.5, 1, 1, 2]) * ripple(
+        harmonics * hertz, random.uniform(0, 8), random
+    )
+    levels = (
+        levels * (harmonics % 2 if random.random() < 0.25 else 1) * (harmonics < random.choice([9, 999, 999]))
+    )
+    phases = random.choice([0, 0, 1, 7]) * random.random(len(harmonics)) + random.choice([0, np.pi / 2])
+    cycle = np.fft.irfft(np.append(0, levels * np.exp(1j * phases)), _CYCLE_POINTS)
+    if hertz < 10:  # clicks, too far apart for so few harmonics
+        cycle = np.zeros(int(period))
+        cycle[:40] = random.normal(size=40) * np.exp(-np.arange(40) / random.uniform(0.5, 12))
+        return normalised(np.resize(np.roll(cycle, random.integers(len(cycle))), samples).astype(np.float32))
+    places = (np.arange(samples) / period + random.random()) % 1 * _CYCLE_POINTS
+    return normalised(cycle[places.astype(int) % _CYCLE_POINTS].astype(np.float32))
+
+
 def noise(samples: int, random: Random) -> Signal:
     """Steady noise of unit power, white or of a random colour, sometimes with mains hum."""
     signal: Signal = random.standard_normal(samples, np.float32)
@@ -76,10 +127,7 @@ def noise(samples: int, random: Random) -> Signal:
         colour = (1 + hertz / 100) ** random.uniform(-1.3, 0.3) * ripple(hertz, random.uniform(0, 6), random)
         signal = np.fft.irfft(np.fft.rfft(signal) * colour, samples)
     if random.random() < 0.1:
-        harmonics = np.arange(1, 9)
-        signal += _sines(
-            random.choice([50.0, 60.0]) * harmonics, random.random(8) * signal.std(), samples, random
-        )
+        signal += hum(samples, random) * signal.std() * 10 ** random.uniform(-0.5, 1)
     return normalised(signal)
 
 

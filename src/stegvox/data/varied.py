@@ -3,20 +3,24 @@
 A detector trained on one clean corpus and one encoder takes every other difference for hidden data.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
 
 from stegvox.core.audio import Samples
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import Paths
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.keys import Key
 from stegvox.data import signals
 from stegvox.data.clips import MISSING
+from stegvox.data.corpus import find_recordings, map_recordings
 from stegvox.data.signals import Random, Signal
-from stegvox.embedding.cover import Cover, decoded_samples
+from stegvox.embedding.cover import Cover, decoded_samples, read_speech
 from stegvox.embedding.embedder import find_embedder
 from stegvox.g729.analysis import analyse
 from stegvox.g729.encoder import encode_samples
@@ -31,15 +35,47 @@ class Corpus:
     speech: Sequence[Samples]
     noise: Sequence[Samples]
 
+    @classmethod
+    def read(cls, speech: Paths, noise: Paths = ()) -> Self:
+        """One recording for each speaker."""
+        return cls(_read_speakers(speech), _read_speakers(noise))
+
+    def split(self, seed: int) -> tuple[Self, Self]:
+        """Nine tenths of the speakers, and the rest."""
+        if len(self.speech) < 2:
+            raise StegvoxError("pretraining needs recordings of at least two speakers")
+        order = np.random.default_rng(seed).permutation(len(self.speech))
+        held_out, trained = np.split(order, [-(-len(order) // 10)])
+        return self._of(trained), self._of(held_out)
+
+    def _of(self, speakers: Iterable[int]) -> Self:
+        return replace(self, speech=[self.speech[speaker] for speaker in speakers])
+
+
+def _read_speakers(paths: Paths) -> list[Samples]:
+    recordings, speakers = find_recordings(paths), dict[str, list[Samples]]()
+    if recordings:
+        read = map_recordings(lambda recording: [read_speech(recording.path)], recordings, "Reading")
+        for recording, samples in zip(recordings, read, strict=True):
+            speakers.setdefault(recording.speaker, []).extend(samples)
+    return [np.concatenate(parts) for parts in speakers.values() if parts]
+
+
+def varied_sound(corpus: Corpus, samples: int, random: Random) -> Samples:
+    """Speech or another sound through a random room and line, at 8 kHz with full scale at 1.
+
+    `samples` should be a multiple of 160 that suits an FFT.
+    """
+    sound = acoustics(content(corpus, samples, random), random)
+    return line(with_noise(sound, corpus, random), random)
+
 
 def varied_cover(corpus: Corpus, frames: int, random: Random) -> Cover:
-    """Speech or another sound, through a random room, line and encoder. `frames` should suit an FFT."""
-    samples = frames * FRAME_SAMPLES
-    sound = _acoustics(_content(corpus, samples, random), random)
-    return _as_some_encoder_sees(_line(_with_noise(sound, corpus, random), random), random)
+    """A varied sound, as some maker's G.729 encoder sees it."""
+    return _as_some_encoder_sees(varied_sound(corpus, frames * FRAME_SAMPLES, random), random)
 
 
-def _excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Signal:
+def excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Signal:
     """A random stretch, played a little faster or slower, which also makes another voice of it."""
     lengths = np.array([len(recording) for recording in recordings])
     recording = recordings[random.choice(len(recordings), p=lengths / lengths.sum())]
@@ -52,17 +88,24 @@ def _excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Sig
     return signals.normalised(played[:samples])
 
 
-def _content(corpus: Corpus, samples: int, random: Random) -> Signal:
+def content(corpus: Corpus, samples: int, random: Random) -> Signal:
     draw = random.random()
-    if draw < 0.07:
+    if draw < 0.05:
         return signals.music(samples, random)
-    if draw < 0.10:
-        return signals.tones(samples, random)
     if draw < 0.12:
-        return signals.dtmf(samples, random)
+        sounds = (
+            signals.tones,
+            signals.tones,
+            signals.dtmf,
+            signals.modem,
+            signals.modem,
+            signals.hum,
+            signals.hum,
+        )
+        return sounds[random.integers(len(sounds))](samples, random)
     if draw < 0.15:
-        return _background(corpus, samples, random)
-    speech = _excerpt(corpus.speech, samples, random)
+        return background(corpus, samples, random)
+    speech = excerpt(corpus.speech, samples, random)
     if random.random() < 0.3:  # a gate or an expander, as in studio prompts and noise suppressors
         level = np.sqrt(np.square(speech.reshape(-1, 2 * FRAME_SAMPLES)).mean(axis=1))
         gain = np.minimum(level / 10 ** random.uniform(-1.5, -0.5), 1) ** random.uniform(0.5, 3)
@@ -72,22 +115,22 @@ def _content(corpus: Corpus, samples: int, random: Random) -> Signal:
         )
     if random.random() < 0.2:  # the other party's turn
         start = random.integers(samples)
-        speech[start : start + random.integers(samples // 2)] = 0
+        speech[start : start + random.integers(samples)] = 0
     if draw < 0.18:
         speech = speech + 0.3 * random.random() * signals.music(samples, random)
     return speech
 
 
-def _background(corpus: Corpus, samples: int, random: Random) -> Signal:
+def background(corpus: Corpus, samples: int, random: Random) -> Signal:
     draw = random.random()
     if draw < 0.35 and corpus.noise:
-        return _excerpt(corpus.noise, samples, random)
+        return excerpt(corpus.noise, samples, random)
     if draw < 0.42:
-        return _excerpt(corpus.speech, samples, random) + _excerpt(corpus.speech, samples, random)
-    return signals.noise(samples, random)
+        return excerpt(corpus.speech, samples, random) + excerpt(corpus.speech, samples, random)
+    return (signals.hum if draw < 0.62 else signals.noise)(samples, random)
 
 
-def _acoustics(sound: Signal, random: Random) -> Signal:
+def acoustics(sound: Signal, random: Random) -> Signal:
     """Reverberation and a microphone's response."""
     if random.random() < 0.3:
         return sound
@@ -106,14 +149,14 @@ def _acoustics(sound: Signal, random: Random) -> Signal:
     return np.fft.irfft(spectrum, len(sound))
 
 
-def _with_noise(sound: Signal, corpus: Corpus, random: Random) -> Signal:
+def with_noise(sound: Signal, corpus: Corpus, random: Random) -> Signal:
     sound = signals.normalised(sound)
     if random.random() < 0.45:
-        sound += _background(corpus, len(sound), random) * 10 ** (-random.uniform(8, 55) / 20)
+        sound += background(corpus, len(sound), random) * 10 ** (-random.uniform(8, 55) / 20)
     return sound
 
 
-def _line(sound: Signal, random: Random) -> Samples:
+def line(sound: Signal, random: Random) -> Samples:
     """Band limits, level, clipping, and earlier codecs on the way."""
     if random.random() < 0.55:
         hertz = np.fft.rfftfreq(len(sound), 1 / SAMPLE_RATE)
@@ -126,13 +169,13 @@ def _line(sound: Signal, random: Random) -> Samples:
         sound = sound + random.standard_normal(len(sound), np.float32) * 2 ** random.uniform(-16.5, -12)
     samples: Samples = np.clip(sound, -1, 1).astype(np.float32)
     if random.random() < 0.3:
-        samples = _through_g711(samples, a_law=random.random() < 0.5)
+        samples = through_g711(samples, a_law=random.random() < 0.5)
     if random.random() < 0.08:
         samples = np.roll(decoded_samples(encode_samples(samples)), random.integers(FRAME_SAMPLES))
     return samples
 
 
-def _through_g711(samples: Samples, *, a_law: bool) -> Samples:
+def through_g711(samples: Samples, *, a_law: bool) -> Samples:
     """Segmented companding: 16 steps an octave. A-law has no code for zero."""
     bias, finest = (0, 16) if a_law else (132, 8)
     magnitude = np.abs(samples) * 32768 + bias

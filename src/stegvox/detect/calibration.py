@@ -3,6 +3,7 @@
 It is fitted from a `Tally` of counts and sums, which several sites can add up under secure aggregation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,16 +12,15 @@ from numpy.typing import NDArray
 
 from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import G729, PCM, UNKNOWN_METHOD, Clips, number_names
-from stegvox.g729.frames import FRAMES_PER_SECOND
 
 Doubles = NDArray[np.float64]
 
-# A tally has a row for each method of a codec, in the order of the detectors' channels.
-METHODS = {
-    G729: ("cnv", "cnv-substitute", "pms", "pulse-lsb", UNKNOWN_METHOD),
-    PCM: ("clear", "robust", "paper", "lsb", UNKNOWN_METHOD),
+# Files of version 1 numbered these methods instead of naming them. The next number stood for any other.
+VERSION_1_METHODS = {
+    G729: ("cnv", "cnv-substitute", "pms", "pulse-lsb"),
+    PCM: ("clear", "robust", "paper", "lsb"),
 }
-_ROWS = {method: row for methods in METHODS.values() for row, method in enumerate(methods)}
+METHODS = {codec: (*methods, UNKNOWN_METHOD) for codec, methods in VERSION_1_METHODS.items()}
 TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
@@ -31,27 +31,28 @@ _EDGES = np.sinh(np.linspace(-6, 6, 1201))
 
 
 class Tally:
-    """Named views of one flat vector."""
+    """Named views of one flat vector. Stego of a method that is not in `methods` counts as UNKNOWN_METHOD."""
 
-    def __init__(self, vector: Doubles, channels: int) -> None:
-        self.vector = vector
-        shapes = self._shapes(channels)
+    def __init__(self, vector: Doubles, channels: int, methods: Sequence[str]) -> None:
+        self.vector, self.methods = vector, (*methods, UNKNOWN_METHOD)
+        shapes = self._shapes(channels, methods)
         parts = np.split(vector, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
         # By scale: [windows that do not overlap, their seconds]. By scale and channel: the windows' means.
         # By method and rate: [clips, summed rate, summed evidence of each channel].
         self.extent, self.histograms, self.responses = map(np.reshape, parts, shapes)
 
     @staticmethod
-    def _shapes(channels: int) -> list[tuple[int, ...]]:
+    def _shapes(channels: int, methods: Sequence[str]) -> list[tuple[int, ...]]:
         return [
             (len(_SCALES), 2),
             (len(_SCALES), channels, len(_EDGES) - 1),
-            (len(METHODS[G729]), _RATE_BINS, 2 + channels),
+            (len(methods) + 1, _RATE_BINS, 2 + channels),
         ]
 
     @classmethod
-    def empty(cls, channels: int) -> Self:
-        return cls(np.zeros(sum(int(np.prod(shape)) for shape in cls._shapes(channels))), channels)
+    def empty(cls, channels: int, methods: Sequence[str] = VERSION_1_METHODS[G729]) -> Self:
+        size = sum(int(np.prod(shape)) for shape in cls._shapes(channels, methods))
+        return cls(np.zeros(size), channels, methods)
 
     def add_clean(self, evidence: NDArray[np.floating], step_seconds: float) -> None:
         """Count every window of one clean stream, whose evidence is (steps, channels)."""
@@ -63,7 +64,7 @@ class Tally:
 
     def add_stego(self, evidence: NDArray[np.floating], method: str, rate: float) -> None:
         """Count (clips, channels) of mean evidence."""
-        row = _ROWS.get(method, _ROWS[UNKNOWN_METHOD])
+        row = self.methods.index(method if method in self.methods else UNKNOWN_METHOD)
         rate_bin = round(rate * (_RATE_BINS - 1))
         self.responses[row, rate_bin] += [
             len(evidence),
@@ -71,9 +72,8 @@ class Tally:
             *evidence.sum(axis=0, dtype=float),
         ]
 
-    def add_clips(self, clips: Clips, evidence: NDArray[np.floating]) -> None:
-        """Count labelled clips. Each source's covers stand for one clean stream."""
-        seconds = clips.clip_length / FRAMES_PER_SECOND if clips.codec == G729 else 1.0
+    def add_clips(self, clips: Clips, evidence: NDArray[np.floating], seconds: float) -> None:
+        """Count labelled clips of `seconds` each. Each source's covers stand for one clean stream."""
         covers = np.flatnonzero(~clips.is_stego)
         _, sources = number_names(clips.sources[covers])
         for rows in np.split(covers[sources.argsort(kind="stable")], np.bincount(sources).cumsum()[:-1]):
@@ -90,17 +90,19 @@ class Calibration:
         seconds: (scales,) the window lengths that were measured. A longer window is held to the longest,
             because a speaker's or a device's bias does not average out.
         median, shoulder, tail: (scales, channels). `tail` is the mean excess over `shoulder`.
-        methods, rates, shifts: for each measured method (a place in METHODS) and rate, how far it moves each
+        methods, rates, shifts: for each measured method and rate, how far it moves each
             channel from the clean median. A rate of 0 is one that is not known.
+        shares: (channels,) of the false-alarm rate. A channel with none was never trained to fire.
     """
 
     seconds: Doubles
     median: Doubles
     shoulder: Doubles
     tail: Doubles
-    methods: NDArray[np.int64]
+    methods: NDArray[np.str_]
     rates: Doubles
     shifts: Doubles
+    shares: Doubles
 
     @classmethod
     def fit(cls, tally: Tally) -> Self:
@@ -116,11 +118,13 @@ class Calibration:
         methods, rate_bins = np.nonzero(tally.responses[..., 0] >= 1)
         means = tally.responses[methods, rate_bins, 1:] / tally.responses[methods, rate_bins, :1]
         seconds = tally.extent[usable, 1] / windows[usable]
-        return cls(seconds, median, shoulder, tail, methods, means[:, 0], means[:, 1:] - median[-1])
+        names, shares = np.array(tally.methods)[methods], np.full(len(median[0]), 1 / len(median[0]))
+        return cls(seconds, median, shoulder, tail, names, means[:, 0], means[:, 1:] - median[-1], shares)
 
     def refitted(self, tally: Tally) -> Self:
         """With the clean side taken from `tally`, and what is known of the methods kept."""
-        return replace(self.fit(tally), methods=self.methods, rates=self.rates, shifts=self.shifts)
+        kept = {name: getattr(self, name) for name in ("methods", "rates", "shifts", "shares")}
+        return replace(self.fit(tally), **kept)
 
     @property
     def spread(self) -> Doubles:
@@ -130,11 +134,7 @@ class Calibration:
 
     @property
     def responsive_channels(self) -> NDArray[np.intp]:
-        """The channels whose methods the detector has met. The others were never trained to fire."""
-        has_our_channels = self.median.shape[1] == len(METHODS[G729])
-        if not (has_our_channels and len(self.methods)):
-            return np.arange(self.median.shape[1])
-        return np.unique(self.methods)
+        return np.flatnonzero(self.shares)
 
     def at(self, table: Doubles, seconds: float) -> Doubles:
         """A (scales, channels) table's row for a window of any length."""

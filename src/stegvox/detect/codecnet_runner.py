@@ -1,6 +1,6 @@
 """codecnet's dimensions, and its inference in integers: over twice as fast as its graph, and as accurate.
 
-This reads stored weights by name, so a network of another build needs another name than `codecnet`.
+It only accelerates. A file whose weights are not laid out as it expects runs from its graph.
 """
 
 import numpy as np
@@ -9,15 +9,23 @@ from stegvox.core.archive import Arrays, below
 from stegvox.core.frames import Mask
 from stegvox.core.jit import kernel
 from stegvox.core.simd import Floats, load, store, zeros
-from stegvox.detect import geometry
-from stegvox.detect.geometry import Rows
+from stegvox.detect import geometry_features as geometry
+from stegvox.detect.geometry_features import Rows
 from stegvox.detect.integer_layer import IntegerLayer
+from stegvox.detect.shape import Shape
 
 SPECTRAL_WIDTH, EXCITATION_WIDTH = 64, 32
 SPECTRAL_REACHES, EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)
 # Scales that let every layer learn at a similar pace, from a start at even odds.
 TABLE_SCALE, EVIDENCE_SCALE, OFFSET_SCALE = 3.0, 20.0, 0.1
 INITIAL_LOG_ODDS, INITIAL_OFFSET = -2.0, -1.5
+
+
+def accelerated(shape: Shape, weights: Arrays) -> "CodecNetRunner | None":
+    try:
+        return CodecNetRunner(weights) if shape.network == "codecnet" else None
+    except (KeyError, ValueError):
+        return None
 
 
 class CodecNetRunner:

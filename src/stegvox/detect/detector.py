@@ -1,7 +1,7 @@
 """A trained detector: its model file, and inference without PyTorch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -16,32 +16,19 @@ from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
 from stegvox.core.inference import open_session
 from stegvox.core.jit import THREADS
-from stegvox.data.clips import G729, Clips
-from stegvox.detect.calibration import Calibration, Tally
+from stegvox.core.shipped import ShippedModels
+from stegvox.data.clips import COVER, G729, PCM, UNKNOWN_METHOD, Clips
+from stegvox.detect.calibration import VERSION_1_METHODS, Calibration, Tally
 from stegvox.detect.front_ends import FrontEnd, find_front_end
+from stegvox.detect.shape import Shape
 
 FORMAT = Format("model", 2)
-SHIPPED = ("codecnet", "waveform")
+SHIPPED = ShippedModels(Path(__file__).with_name("weights"))
+DEFAULT_MODELS = {"g729": "codecnet", "g711": "g711net", "pcm": "waveform"}  # by codec
 
 _BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache
+_FOUND_SECONDS, _FOUND_SURPRISE = 10, -math.log(0.01)
 Evidence = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What a network reads and gives. See `Network` for each name."""
-
-    codec: str
-    clip_length: int
-    fields: tuple[str, ...]
-    front_end: str
-    per_frame: bool
-    context_frames: int
-    methods: tuple[str, ...]
-
-    @property
-    def channels(self) -> int:
-        return len(self.methods) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +52,11 @@ class Detector:
 
     @cached_property
     def _network(self) -> Callable[..., Evidence]:
-        if self.model == "codecnet":
-            from stegvox.detect.codecnet_runner import CodecNetRunner
+        if self.shape.front_end.startswith("geometry"):
+            from stegvox.detect.codecnet_runner import accelerated
 
-            return CodecNetRunner(self.weights)
+            if runner := accelerated(self.shape, self.weights):
+                return runner
         return open_graph(self.graph)
 
     @cached_property
@@ -102,14 +90,42 @@ class Detector:
         log_odds: Evidence = np.logaddexp.reduce(self.evidence(inputs).mean(axis=1), axis=1)
         return log_odds
 
-    def tally(self, clips: Clips) -> NDArray[np.float64]:
-        """The counts and sums from which `calibrated` works. Several sites' tallies add up."""
-        tally = Tally.empty(self.shape.channels)
-        tally.add_clips(clips, self.evidence(clips.inputs).mean(axis=1))
+    def tally(self, clips: Clips, methods: Sequence[str] = VERSION_1_METHODS[G729]) -> NDArray[np.float64]:
+        """The counts and sums from which `calibrated` works. Sites' tallies of the same `methods` add up."""
+        tally = Tally.empty(self.shape.channels, methods)
+        seconds = 1.0 if clips.codec == PCM else clips.clip_length / self.shape.frames_per_second
+        tally.add_clips(clips, self.evidence(clips.inputs).mean(axis=1), seconds)
         return tally.vector
 
-    def calibrated(self, tally: NDArray[np.float64]) -> Self:
-        return replace(self, calibration=Calibration.fit(Tally(tally, self.shape.channels)))
+    def calibrated(
+        self, tally: NDArray[np.float64], methods: Sequence[str] = VERSION_1_METHODS[G729]
+    ) -> Self:
+        calibration = Calibration.fit(Tally(tally, self.shape.channels, methods))
+        return replace(
+            self, calibration=replace(calibration, shares=_shares(self.shape, calibration.methods))
+        )
+
+    def calibrated_on(self, clips: Clips) -> Self:
+        methods = sorted(set(clips.methods) - {COVER, UNKNOWN_METHOD})
+        return self.calibrated(self.tally(clips, methods), methods)
+
+    @property
+    def finds(self) -> tuple[str, ...]:
+        """The methods among `lessons`."""
+        watched = set(self.shape.channel_names) - set(self.shape.methods)
+        return tuple(lesson for lesson in self.lessons if lesson not in watched)
+
+    @property
+    def lessons(self) -> tuple[str, ...]:
+        """The kinds of stego whose typical stream of 10 s it flags, at the highest rate that was measured."""
+        if (calibration := self.calibration) is None:
+            return ()
+        surprises = calibration.surprise(calibration.median[-1] + calibration.shifts, _FOUND_SECONDS)
+        tested = calibration.responsive_channels
+        found = (surprises[:, tested] + np.log(calibration.shares[tested])).max(axis=1) > _FOUND_SURPRISE
+        return tuple(
+            name for name in dict.fromkeys(calibration.methods[found].tolist()) if name != UNKNOWN_METHOD
+        )
 
     def require_calibration(self) -> Calibration:
         if self.calibration is None:
@@ -118,10 +134,31 @@ class Detector:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         arrays: Arrays = {"graph": np.frombuffer(self.graph, np.uint8), **prefixed("weights", self.weights)}
-        if self.calibration is not None:
-            arrays |= prefixed("calibration", asdict(self.calibration))
         facts = {"model": self.model, "shape": asdict(self.shape), "training": self.training}
+        if self.calibration is not None:
+            fitted = asdict(self.calibration)
+            facts["calibrated_methods"] = fitted.pop("methods").tolist()
+            arrays |= prefixed("calibration", fitted)
         FORMAT.write(path, arrays, facts, force=force)
+
+
+def _shares(shape: Shape, methods: NDArray[np.str_]) -> NDArray[np.float64]:
+    """Only the channels that met stego in calibration are tested: the others were never trained to fire."""
+    met = {method if method in shape.channel_names else UNKNOWN_METHOD for method in methods}
+    weights = np.array([channel.weight * (channel.name in met or not met) for channel in shape.outputs])
+    return np.asarray(weights / weights.sum())
+
+
+def _stored_calibration(arrays: Arrays, facts: dict[str, Any], shape: Shape) -> Calibration | None:
+    if not (fitted := below("calibration", arrays)):
+        return None
+    if "calibrated_methods" in facts:
+        return Calibration(methods=np.array(facts["calibrated_methods"], str), **fitted)
+    numbered = VERSION_1_METHODS[shape.codec]
+    fitted["methods"] = np.array([*numbered, UNKNOWN_METHOD])[fitted["methods"]]
+    # A plug-in's own methods all went under one number, so any of its channels may have been trained.
+    met = fitted["methods"] if set(shape.methods) <= set(numbered) else np.array([], str)
+    return Calibration(shares=_shares(shape, met), **fitted)
 
 
 def open_graph(graph: bytes) -> Callable[..., Evidence]:
@@ -130,32 +167,27 @@ def open_graph(graph: bytes) -> Callable[..., Evidence]:
 
 
 def shipped_path(model: str) -> Path:
-    return Path(__file__).with_name("weights") / f"{model}.safetensors"
+    return SHIPPED.path(model)
 
 
 def load_detector(path: PathLike, *, model: str | None = None) -> Detector:
-    """Read a model file, or the shipped weights of a network in `SHIPPED`. It must be a `model`, if given."""
-    if str(path) in SHIPPED and not Path(path).exists():
-        path = shipped_path(str(path))
+    """Read a model file, or a shipped model by name. It must be a `model`, if given."""
+    path = SHIPPED.find(path)
     with FORMAT.read(path) as (arrays, facts):
-        if "medium" in facts["shape"]:  # version 1
-            facts["shape"]["codec"] = facts["shape"].pop("medium")
-        shape = Shape(**facts["shape"])
-        shape = replace(shape, fields=tuple(shape.fields), methods=tuple(shape.methods))
-        fitted = below("calibration", arrays)
+        shape = Shape.from_json(facts["shape"], facts["model"])
         detector = Detector(
             facts["model"],
             shape,
             arrays["graph"].tobytes(),
             below("weights", arrays),
             facts["training"],
-            Calibration(**fitted) if fitted else None,
+            _stored_calibration(arrays, facts, shape),
         )
         try:
             detector._network  # noqa: B018  a network that cannot load is damage too
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise ValueError("the network does not load") from error
-    if model is not None and detector.model != model.lower():
+    if model is not None and model.lower() not in (detector.model, detector.shape.network):
         raise StegvoxError(f"{path}: is a {detector.model} model, not {model}")
     return detector
 

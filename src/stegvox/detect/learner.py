@@ -11,7 +11,7 @@ from torch import Tensor
 from stegvox.core.allocator import keep_freed_memory
 from stegvox.core.archive import Arrays, below, prefixed
 from stegvox.core.errors import StegvoxError
-from stegvox.data.clips import COVER, Clips
+from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips
 from stegvox.detect import centring
 from stegvox.detect.models.network import Batch, Network, clip_loss
 
@@ -51,7 +51,7 @@ class Learner:
         self._optimiser.param_groups[0]["lr"] = learning_rate
         self.network.train()
         random, classes = np.random.default_rng(seed), self._classes(clips)
-        channels = range(len(self.network.methods) + 1) if own_methods else ()
+        channels = range(len(self.network.channels())) if own_methods else ()
         left_out = tuple(channel for channel in channels if 1 + channel not in classes)
         batches = np.array_split(random.permutation(len(clips)), -(-len(clips) // BATCH_CLIPS))
         weights = list(self._trained.values())
@@ -120,8 +120,9 @@ class Learner:
             self._optimiser.state[weight] = {key: self._tensor(value) for key, value in moments.items()}
 
     def _classes(self, clips: Clips) -> NDArray[np.int64]:
-        known = {name: index for index, name in enumerate((COVER, *self.network.methods))}
-        return np.array([known.get(method, len(known)) for method in clips.methods])
+        names = (COVER, *(channel.name for channel in self.network.channels()))
+        known = {name: index for index, name in enumerate(names)}
+        return np.array([known.get(method, known[UNKNOWN_METHOD]) for method in clips.methods])
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.tensor(array, device=self.device)

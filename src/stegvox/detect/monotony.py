@@ -5,7 +5,7 @@ import numpy as np
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.jit import kernel
 from stegvox.core.simd import Floats, load, total, zeros
-from stegvox.detect.geometry import rebuild_track
+from stegvox.detect.geometry_features import rebuild_track
 from stegvox.g729.frames import GA1, GA2
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
 from stegvox.g729.tables import GAIN_PREDICTOR, ORDER

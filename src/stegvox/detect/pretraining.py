@@ -7,13 +7,11 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from stegvox.core.audio import Samples
-from stegvox.core.errors import StegvoxError
+from stegvox.core.checkpoint import Checkpoint, fingerprint
 from stegvox.core.files import PathLike, Paths, checkpoint_for
 from stegvox.core.frames import Kind
 from stegvox.core.progress import log, track
 from stegvox.data.clips import COVER, MISSING, Clips, join
-from stegvox.data.corpus import find_recordings, map_recordings
 from stegvox.data.signals import Random
 from stegvox.data.varied import Corpus, embed_at_random, scattered_or_burst, varied_cover, with_loss
 from stegvox.detect.calibration import Tally
@@ -23,8 +21,7 @@ from stegvox.detect.learner import Learner
 from stegvox.detect.models.codecnet import CodecNet
 from stegvox.detect.models.network import build_network
 from stegvox.detect.steps import examine
-from stegvox.detect.training import CHECKPOINT, check_run, epoch_seed, fingerprint
-from stegvox.embedding.cover import read_speech
+from stegvox.detect.training import CHECKPOINT, epoch_seed
 from stegvox.g729.frames import Stream
 
 Made = TypeVar("Made")
@@ -51,21 +48,12 @@ def pretrain(
     Each round makes `covers` new two-second covers. An interrupted run resumes from `out`.checkpoint.
     """
     checkpoint = checkpoint_for(out, force=force)
-    speakers, rooms = _read_speakers(speech), _read_speakers(noise)
-    if len(speakers) < 2:
-        raise StegvoxError("pretraining needs recordings of at least two speakers")
-    order = np.random.default_rng(seed).permutation(len(speakers))
-    held_out, trained = (
-        Corpus([speakers[i] for i in part], rooms) for part in np.split(order, [-(-len(order) // 10)])
-    )
-
+    corpus = Corpus.read(speech, noise)
+    trained, held_out = corpus.split(seed)
     learner, finished = Learner(build_network("codecnet", _CLIP_FRAMES, seed=seed)), 0
-    run = fingerprint([np.array([len(samples) for samples in speakers + rooms])], seed, covers)
-    if checkpoint.exists():
-        with CHECKPOINT.read(checkpoint) as (arrays, facts):
-            check_run(checkpoint, facts["run"], run)
-            learner.load_state(arrays)
-            finished = facts["rounds"]
+    run = fingerprint([np.array([len(samples) for samples in (*corpus.speech, *corpus.noise)])], seed, covers)
+    progress = Checkpoint(CHECKPOINT, checkpoint, run)
+    finished = progress.resume(lambda arrays, facts: learner.load_state(arrays) or facts["rounds"]) or 0  # type: ignore[func-returns-value]
 
     def make(corpus: Corpus, *numbers: int) -> Clips:
         return join(_on_all_cores(lambda random: _variants(corpus, random), covers, seed, *numbers))
@@ -80,7 +68,7 @@ def pretrain(
         if done % 5 == 4 or done == rounds - 1:
             loss, _, count = learner.validate(validation)
             log.info("Round %d of %d: validation loss %.4f", done + 1, rounds, loss / count)
-        CHECKPOINT.write(checkpoint, learner.state(), {"run": run, "rounds": done + 1}, force=True)
+        progress.save(learner.state(), {"rounds": done + 1})
 
     how = {
         "how": "pretrain",
@@ -95,15 +83,6 @@ def pretrain(
     detector.save(out, force=force)
     checkpoint.unlink(missing_ok=True)
     return detector
-
-
-def _read_speakers(paths: Paths) -> list[Samples]:
-    recordings, speakers = find_recordings(paths), dict[str, list[Samples]]()
-    if recordings:
-        read = map_recordings(lambda recording: [read_speech(recording.path)], recordings, "Reading")
-        for recording, samples in zip(recordings, read, strict=True):
-            speakers.setdefault(recording.speaker, []).extend(samples)
-    return [np.concatenate(parts) for parts in speakers.values() if parts]
 
 
 def _on_all_cores(make: Callable[[Random], Made], count: int, *numbers: int) -> list[Made]:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegvox.core.arrays import grouped, true_runs
-from stegvox.core.frames import Fields, Kind, Mask
+from stegvox.core.frames import Fields, FrameStream, Kind, Mask
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import Detector, Evidence
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, FRAMES_PER_SECOND, Stream
+from stegvox.detect.front_ends import GEOMETRY
 
-_STEP_FRAMES = 25
+_STEPS_PER_SECOND = 4
 _CHUNK_FRAMES = 1000
 # A long stream is worked on in blocks, to bound memory. Their margins keep `monotony`'s windows in place.
 _BLOCK_ROWS, _MARGIN_ROWS = 100_000, 40
@@ -39,19 +39,24 @@ class Steps:
         return grouped(self.evidence, group).mean(axis=1), group * self.seconds
 
 
-def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Steps:
+def examine(detector: Detector, stream: FrameStream, *, strictly: bool = True) -> Steps:
     """Run `detector` along `stream`. Frames on either side of a gap are never neighbours.
 
     Frames that repeat earlier ones exactly, as in digital silence or a looped prompt, are no new evidence and
     are left out. So are stretches between gaps that are too short for the network. With
     `strictly` off both are kept, which gives a score but no ground for a verdict.
     """
-    is_speech, length = stream.is_speech, detector.shape.clip_length
+    is_speech, length, frame_rate = (
+        stream.is_speech,
+        detector.shape.clip_length,
+        stream.schema.frames_per_second,
+    )
     counted = is_speech & ~_repeats(stream) if strictly else is_speech
     if detector.shape.per_frame:
         if strictly and detector.shortest_run > 1:
             counted &= _in_long_runs(is_speech, detector.shortest_run)
-        evidence, length = _step_evidence(detector, stream, counted), _STEP_FRAMES
+        length = frame_rate // _STEPS_PER_SECOND
+        evidence = _step_evidence(detector, stream, counted, length)
         first_rows, last_rows = grouped(np.flatnonzero(counted), length)[:, [0, -1]].T
     else:
         if strictly:
@@ -63,11 +68,11 @@ def examine(detector: Detector, stream: Stream, *, strictly: bool = True) -> Ste
         evidence = np.concatenate([detector.evidence(stream.fields[block]).mean(axis=1) for block in blocks])
         first_rows, last_rows = rows[:, [0, -1]].T
     starts, ends = stream.positions[first_rows], stream.positions[last_rows] + 1
-    return Steps(evidence, starts / FRAMES_PER_SECOND, ends / FRAMES_PER_SECOND, length / FRAMES_PER_SECOND)
+    return Steps(evidence, starts / frame_rate, ends / frame_rate, length / frame_rate)
 
 
-def _step_evidence(detector: Detector, stream: Stream, counted: Mask) -> Evidence:
-    """The mean evidence of each few `counted` frames in turn."""
+def _step_evidence(detector: Detector, stream: FrameStream, counted: Mask, length: int) -> Evidence:
+    """The mean evidence of each `length` `counted` frames in turn."""
     margin = _MARGIN_ROWS * (detector.shape.context_frames // _MARGIN_ROWS + 1)
     steps, waiting = [], np.zeros((0, detector.shape.channels), np.float32)
     for start in range(0, len(counted), _BLOCK_ROWS):
@@ -78,12 +83,12 @@ def _step_evidence(detector: Detector, stream: Stream, counted: Mask) -> Evidenc
         _discount_monotony(by_frame, fields, detector)
         own = by_frame[start - first :][:_BLOCK_ROWS]
         waiting = np.concatenate([waiting, own[counted[start : start + _BLOCK_ROWS]]])
-        steps.append(grouped(waiting, _STEP_FRAMES).mean(axis=1))
-        waiting = waiting[len(steps[-1]) * _STEP_FRAMES :]
+        steps.append(grouped(waiting, length).mean(axis=1))
+        waiting = waiting[len(steps[-1]) * length :]
     return np.concatenate(steps) if steps else waiting
 
 
-def _speech_fields(stream: Stream, rows: slice) -> Fields:
+def _speech_fields(stream: FrameStream, rows: slice) -> Fields:
     return np.where((stream.kinds[rows] == Kind.SPEECH)[:, None], stream.fields[rows], np.int16(MISSING))
 
 
@@ -92,12 +97,12 @@ def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -
 
     Their frames are one observation many times over, and their pitch can mimic an embedder's outright.
     """
-    if detector.calibration is None or detector.shape.fields != FIELD_NAMES:
+    if detector.calibration is None or detector.shape.front_end != GEOMETRY:
         return
     from stegvox.detect.monotony import monotonous_frames  # here, so that the published models need no Numba
 
     weights = [
-        0 if method in _EXCITATION_METHODS else _MONOTONY_WEIGHT for method in (*detector.shape.methods, None)
+        0 if method in _EXCITATION_METHODS else _MONOTONY_WEIGHT for method in detector.shape.channel_names
     ]
     monotonous, clean = monotonous_frames(fields), detector.calibration.median[-1]
     evidence[monotonous] = clean + (evidence[monotonous] - clean) * weights
@@ -132,9 +137,9 @@ def _frame_evidence(detector: Detector, fields: Fields) -> Evidence:
     return evidence.reshape(count * length, -1)
 
 
-def _repeats(stream: Stream) -> Mask:
+def _repeats(stream: FrameStream) -> Mask:
     """Which frames end a few in a row that the stream has held before."""
-    multipliers = np.random.default_rng(0).integers(2**63, size=len(FIELD_BITS) + 1) | 1
+    multipliers = np.random.default_rng(0).integers(2**63, size=stream.fields.shape[1] + 1) | 1
     hashes = np.empty(len(stream.fields), np.int64)
     for start in range(0, len(hashes), _BLOCK_ROWS):
         first = max(start - _REPEAT_FRAMES, 0)

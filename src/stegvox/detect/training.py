@@ -1,15 +1,15 @@
 """Training a detector on one machine: epochs until the validation loss stops falling, resumably."""
 
-import hashlib
-import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stegvox.core.archive import Format, below, prefixed
-from stegvox.core.errors import StegvoxError
+from stegvox.core.archive import Arrays, Format, below, prefixed
+from stegvox.core.checkpoint import Checkpoint
+from stegvox.core.checkpoint import fingerprint as fingerprint
 from stegvox.core.files import PathLike, checkpoint_for
 from stegvox.core.progress import log
 from stegvox.data.clips import Clips, as_clips
@@ -19,6 +19,7 @@ from stegvox.detect.detector import Detector, check_clips, load_detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import Network, build_network
+from stegvox.detect.rehearsal import rehearsed
 from stegvox.detect.schedule import DEFAULT_EPOCHS, Schedule
 
 CHECKPOINT = Format("training checkpoint", 1)
@@ -40,13 +41,17 @@ def train(
     With `out`, the model is written there, and a run that was interrupted resumes from `out`.checkpoint.
     `start` names a model file whose weights to begin from.
     """
-    checkpoint = None if out is None else checkpoint_for(out, force=force)
+    inputs = [path for path in (dataset, start) if isinstance(path, str | os.PathLike)]
+    checkpoint = None if out is None else checkpoint_for(out, force=force, inputs=inputs)
     clips, name = as_clips(dataset)
     clips = clips if frame_labels else clips.without_frame_labels()
-    network = build_network(model, clips.clip_length, seed=seed)
+    origin = None if start is None else load_detector(start, model=model)
+    build = model if origin is None else origin.shape.network
+    network = build_network(build, clips.clip_length, seed=seed)
     check_clips(clips, name, model, codec=network.codec, fields=network.fields)
-    if start is not None:
-        network.load_weights(load_detector(start, model=model).weights)
+    if origin is not None:
+        network.load_weights(origin.weights)
+        clips = rehearsed(clips, build, origin.lessons, seed=seed)
     training, validation = split_validation(clips, seed=seed)
     schedule = fit(network, training, validation, epochs=epochs, seed=seed, checkpoint=checkpoint)
 
@@ -56,8 +61,8 @@ def train(
         "start": start and Path(start).name,
         **describe(training, validation),
     }
-    detector = export_detector(network, model, {**how, **asdict(schedule)})
-    detector = detector.calibrated(detector.tally(validation))
+    detector = export_detector(network, build, {**how, **asdict(schedule)})
+    detector = detector.calibrated_on(validation)
     if out is not None and checkpoint is not None:
         detector.save(out, force=force)
         checkpoint.unlink(missing_ok=True)
@@ -91,12 +96,14 @@ def fit(
     """Train `network` in place, and leave it with the weights of its best epoch."""
     learner, schedule, best = Learner(network), Schedule(network.learning_rate), network.weights()
     run = fingerprint([*best.values(), training.inputs, training.is_stego], seed, training.carrying is None)
-    if checkpoint is not None and checkpoint.exists():
-        with CHECKPOINT.read(checkpoint) as (arrays, facts):
-            check_run(checkpoint, facts["run"], run)
-            learner.load_state(arrays)
-            schedule, best = Schedule(**facts["schedule"]), below("best", arrays)
-        log.info("Resuming after epoch %d", schedule.epochs)
+    progress = Checkpoint(CHECKPOINT, checkpoint, run)
+
+    def restore(arrays: Arrays, facts: dict[str, Any]) -> tuple[Schedule, Arrays]:
+        learner.load_state(arrays)
+        log.info("Resuming after epoch %d", len(facts["schedule"]["losses"]))
+        return Schedule(**facts["schedule"]), below("best", arrays)
+
+    schedule, best = progress.resume(restore) or (schedule, best)
     schedule.max_epochs = epochs
 
     while not schedule.finished:
@@ -109,8 +116,7 @@ def fit(
         if schedule.record(loss / count, correct / count):
             best = network.weights()
         if checkpoint is not None:
-            facts = {"run": run, "schedule": asdict(schedule)}
-            CHECKPOINT.write(checkpoint, learner.state() | prefixed("best", best), facts, force=True)
+            progress.save(learner.state() | prefixed("best", best), {"schedule": asdict(schedule)})
         log.info(
             "Epoch %d: validation loss %.4f, accuracy %.2f%%",
             schedule.epochs,
@@ -119,18 +125,3 @@ def fit(
         )
     network.load_weights(best)
     return schedule
-
-
-def fingerprint(arrays: list[Any], *settings: Any) -> str:
-    """Tells whether a checkpoint belongs to a run."""
-    digest = hashlib.sha256(json.dumps(settings).encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
-
-
-def check_run(checkpoint: Path, saved: str, current: str) -> None:
-    if saved != current:
-        raise StegvoxError(
-            f"{checkpoint}: is from a run with other data or options; repeat that run, or delete the file"
-        )

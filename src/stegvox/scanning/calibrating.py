@@ -1,11 +1,12 @@
 """Fitting a detector's thresholds to a site's own clean traffic."""
 
+import os
 from dataclasses import replace
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths, as_paths, check_output, find_files
 from stegvox.core.progress import track
-from stegvox.data.clips import G729
+from stegvox.data.clips import PCM
 from stegvox.detect.calibration import Tally
 from stegvox.detect.detector import Detector, as_detector, shipped_path
 from stegvox.detect.steps import examine
@@ -23,17 +24,25 @@ def calibrate(
     out: PathLike | None = None,
     force: bool = False,
 ) -> Detector:
-    """Refit a G.729 detector to streams that are known to be clean. With `out`, write the new model there."""
+    """Refit a detector to streams that are known to be clean. With `out`, write the new model there."""
     if out is not None:
-        check_output(out, force=force)
+        check_output(
+            out,
+            force=force,
+            inputs=[*as_paths(paths), *as_paths(model if isinstance(model, str | os.PathLike) else [])],
+        )
     detector = as_detector(model or shipped_path("codecnet"))
-    if detector.shape.codec != G729:
-        raise StegvoxError(f"only a detector of G.729 can be calibrated, and {detector.model} reads PCM")
+    if (codec := detector.shape.codec) == PCM:
+        raise StegvoxError(
+            f"only a detector of a codec's frames can be calibrated; {detector.model} reads PCM"
+        )
     tally, lengths = Tally.empty(detector.shape.channels), []
     named = as_paths(paths)
     for file in track(find_files(named), "Calibrating"):
         try:
-            for stream in (found.frames for found in read_streams(file) if found.frames is not None):
+            for stream in (
+                found.frames for found in read_streams(file) if found.frames and found.frames.codec == codec
+            ):
                 stream.require(detector.shape.fields, file, f"the {detector.model} model")
                 evidence, step_seconds = examine(detector, stream).by_second()
                 if len(evidence):
@@ -44,7 +53,7 @@ def calibrate(
                 raise
     if len(lengths) < _MIN_STREAMS or sum(lengths) < _MIN_SECONDS:
         raise StegvoxError(
-            f"calibration needs at least {_MIN_STREAMS} G.729 streams and {_MIN_SECONDS} s of speech, "
+            f"calibration needs at least {_MIN_STREAMS} {codec} streams and {_MIN_SECONDS} s of speech, "
             f"but these files hold {len(lengths)} and {sum(lengths):.0f} s; add more clean traffic"
         )
     training = {**detector.training, "recalibrated_on": {"streams": len(lengths), "seconds": sum(lengths)}}

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from stegvox.core.arrays import true_runs
-from stegvox.data.clips import G729, UNKNOWN_METHOD
-from stegvox.detect.calibration import METHODS, Calibration, Doubles
+from stegvox.data.clips import UNKNOWN_METHOD
+from stegvox.detect.calibration import Calibration, Doubles
 from stegvox.detect.steps import Steps
 from stegvox.scanning.analyser import Segment, score_of
 
-DEFAULT_FALSE_ALARM_RATE = 0.01
+DEFAULT_FALSE_ALARM_RATE = 0.001
 
 _WHOLE_STREAM_SHARE = 0.75  # of the false-alarm rate; the windows share the rest
 _SHORTEST_WINDOW_SECONDS = 2
@@ -38,10 +38,10 @@ def judge(
     steps: Steps,
     calibration: Calibration,
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
-    codec: str = G729,
 ) -> Judgement:
     sums = np.cumsum(np.pad(steps.evidence, ((1, 0), (0, 0))), axis=0, dtype=float)
     channels = calibration.responsive_channels
+    log_shares = np.log(calibration.shares[channels])
     lengths = _window_lengths(steps, calibration)
     shares = {len(steps): _WHOLE_STREAM_SHARE if lengths else 1.0}
     for length in lengths:  # windows that overlap by more than half add few false alarms of their own
@@ -50,9 +50,9 @@ def judge(
     best, window = -math.inf, (0, 0, 0)
     for length, share in shares.items():
         means = (sums[length:] - sums[:-length]) / length
-        surprises = calibration.surprise(means, length * steps.seconds)[:, channels]
+        surprises = calibration.surprise(means, length * steps.seconds)[:, channels] + log_shares
         start, column = divmod(int(surprises.argmax()), len(channels))
-        if (surprise := surprises.max() + math.log(share / len(channels))) > best:
+        if (surprise := surprises.max() + math.log(share)) > best:
             best, window = float(surprise), (start, start + length, int(channels[column]))
     if best < -math.log(false_alarm_rate):
         return Judgement(best, flagged=False)
@@ -60,15 +60,15 @@ def judge(
     segments, spans = [], []
     for start, stop in _locate(steps, calibration, *window):
         mean, length = steps.evidence[start:stop].mean(axis=0), stop - start
-        surprise = calibration.surprise(mean, length * steps.seconds)[channels].max()
-        surprise -= math.log(len(channels) * len(steps) / length)  # it might have been anywhere
+        surprise = (calibration.surprise(mean, length * steps.seconds)[channels] + log_shares).max()
+        surprise -= math.log(len(steps) / length)  # it might have been anywhere
         holds_window = start < window[1] and window[0] < stop
         if holds_window or surprise > -math.log(_SEGMENT_FALSE_ALARM_RATE):
             spans.append((start, stop))
             score = score_of(best if holds_window else float(surprise))
             segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
     inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans]).mean(axis=0)
-    return Judgement(best, True, *_identify(inside, calibration, METHODS[codec]), tuple(segments))
+    return Judgement(best, True, *_identify(inside, calibration), tuple(segments))
 
 
 def timeline(steps: Steps, calibration: Calibration, points: int) -> list[tuple[float, float, float]]:
@@ -125,15 +125,13 @@ def _best_spans(gains: Doubles) -> list[tuple[int, int]]:
     return [(int(start), int(stop)) for start, stop in true_runs(states[::-1])]
 
 
-def _identify(
-    evidence: Doubles, calibration: Calibration, names: tuple[str, ...]
-) -> tuple[str | None, float | None]:
+def _identify(evidence: Doubles, calibration: Calibration) -> tuple[str | None, float | None]:
     """The method and rate whose measured effect on the channels is nearest to this mean evidence."""
     methods = np.unique(calibration.methods)
     if not len(methods) or (len(evidence) == 1 and len(methods) > 1):  # one channel cannot tell methods apart
         return None, None
     shift, rates = evidence - calibration.median[-1], np.linspace(0.01, 1, 100)
-    fits: list[tuple[float, int, float | None]] = []
+    fits: list[tuple[float, str, float | None]] = []
     for method in methods:
         rows = calibration.methods == method
         measured, effects = calibration.rates[rows], calibration.shifts[rows]
@@ -146,4 +144,4 @@ def _identify(
         distances = np.square((curve - shift) / calibration.spread).sum(axis=1)
         fits.append((float(distances.min()), method, round(float(rates[distances.argmin()]), 2)))
     _, method, rate = min(fits, key=lambda fit: fit[0])
-    return None if names[method] == UNKNOWN_METHOD else names[method], rate
+    return None if method == UNKNOWN_METHOD else str(method), rate

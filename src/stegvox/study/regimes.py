@@ -31,7 +31,7 @@ class Trained:
     def detector(self, model: str, regime: str) -> Detector:
         facts = {"how": regime, **describe(self.training, self.validation), **asdict(self.schedule)}
         detector = export_detector(self.network, model, facts)
-        return detector.calibrated(detector.tally(self.validation))
+        return detector.calibrated_on(self.validation)
 
 
 def train_regime(

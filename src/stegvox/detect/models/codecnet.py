@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stegvox.detect import geometry
+from stegvox.detect import geometry_features as geometry
 from stegvox.detect.codecnet_runner import (
     EVIDENCE_SCALE,
     EXCITATION_REACHES,

@@ -11,16 +11,21 @@ from torch.nn import functional
 
 from stegvox.core.archive import Arrays
 from stegvox.core.errors import StegvoxError
+from stegvox.core.frames import Schema
 from stegvox.core.registry import look_up
-from stegvox.data.clips import G729
+from stegvox.data.clips import G729, Clips
+from stegvox.data.rehearsal import rehearse_methods
 from stegvox.detect.front_ends import UNCHANGED, find_front_end
 from stegvox.detect.models.operations import sum_rows
+from stegvox.detect.shape import Channel, method_channels
+from stegvox.g729.frames import SCHEMA
 
 _BUILT_IN = {
     "rnn-sm": "stegvox.detect.models.rnn_sm:RnnSm",
     "fcem": "stegvox.detect.models.fcem:Fcem",
     "drcm": "stegvox.detect.models.drcm:Drcm",
     "codecnet": "stegvox.detect.models.codecnet:CodecNet",
+    "g711net": "stegvox.detect.models.g711net:G711Net",
     "waveform": "stegvox.detect.models.waveform:Waveform",
 }
 _CODEWORDS = [128, 32, 32]  # of L1, L2 and L3
@@ -44,6 +49,8 @@ class Network(nn.Module):
     """
 
     codec: ClassVar[str] = G729
+    schema: ClassVar[Schema] = SCHEMA  # of the codec's frames; unused for PCM
+    family: ClassVar[str] = ""  # the model that it is a variant of, if any
     fields: ClassVar[tuple[str, ...]] = ("L1", "L2", "L3")
     front_end: ClassVar[str] = UNCHANGED  # what prepares the arguments of `forward`
     per_frame: ClassVar[bool] = False  # such a network takes any length, and frames that are MISSING
@@ -57,6 +64,16 @@ class Network(nn.Module):
     def __init__(self, clip_length: int) -> None:
         super().__init__()
         self.clip_length = clip_length
+
+    @classmethod
+    def channels(cls) -> tuple[Channel, ...]:
+        """The outputs in order. One of them is named UNKNOWN_METHOD."""
+        return method_channels(cls.methods)
+
+    @classmethod
+    def rehearsal(cls, covers: Clips, lessons: Sequence[str], random: np.random.Generator) -> list[Clips]:
+        """Clips made from `covers` and labelled with each of `lessons`, lest tuning forget them."""
+        return rehearse_methods(covers, lessons, random) if cls.codec == G729 else []
 
     def prepare(self, clips: NDArray[np.int16]) -> list[Tensor]:
         """The arguments of `forward` for these clips."""

@@ -8,7 +8,7 @@ import numpy as np
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.keys import Key
 from stegvox.data.clips import MISSING
-from stegvox.detect.geometry import rebuilt_lsf
+from stegvox.detect.geometry_features import rebuilt_lsf
 from stegvox.embedding.g729.cnv import Cnv
 from stegvox.embedding.g729.partition import FORESTS
 from stegvox.g729.frames import L1

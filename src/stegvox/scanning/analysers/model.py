@@ -2,10 +2,11 @@
 
 import functools
 from dataclasses import dataclass, replace
+from typing import Self
 
-from stegvox.detect.detector import Detector, load_detector, shipped_path
+from stegvox.core.frames import FrameStream
+from stegvox.detect.detector import DEFAULT_MODELS, Detector, load_detector, shipped_path
 from stegvox.detect.steps import Steps, examine
-from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
 from stegvox.scanning.analyser import Analyser, Examination, Finding
 from stegvox.scanning.windows import judge, timeline
 from stegvox.streams.track import Track
@@ -16,7 +17,7 @@ _NOTED_SHARE = 0.25
 
 
 def analysers(model: Detector | None) -> list[Analyser]:
-    return [ModelAnalyser("g729", model if model is not None and model.shape.codec == "g729" else None)]
+    return [ModelAnalyser.of("g729", model)]
 
 
 @functools.cache
@@ -26,21 +27,26 @@ def shipped(name: str) -> Detector:
 
 @dataclass(frozen=True)
 class ModelAnalyser:
-    """Without a `model`, the shipped one is loaded when a stream first needs it."""
+    """It is named after its codec. Without a `model`, the shipped one loads when a stream first needs it."""
 
     name: str
     model: Detector | None = None
     reads_payload = True
     weight = 1.0
 
+    @classmethod
+    def of(cls, codec: str, model: Detector | None) -> Self:
+        """With `model` if that reads `codec`."""
+        return cls(codec, model if model is not None and model.shape.codec == codec else None)
+
     def applies(self, track: Track) -> bool:
-        return isinstance(track.frames, Stream)
+        return track.frames is not None and track.frames.codec == self.name
 
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
-        detector, stream = self.model or shipped("codecnet"), track.frames
-        assert isinstance(stream, Stream)
+        detector, stream = self.model or shipped(DEFAULT_MODELS[self.name]), track.frames
+        assert isinstance(stream, FrameStream)
         stream.require(detector.shape.fields, track.file, f"the {detector.model} model")
-        if stream.speech_frames < FRAMES_PER_SECOND:
+        if stream.speech_frames < stream.schema.frames_per_second:
             return Examination(shortfall="less than a second of speech frames")
         steps = examine(detector, stream)
         examined = len(steps) * steps.seconds
@@ -53,7 +59,7 @@ class ModelAnalyser:
             ).surprise
             return Examination(surprise, shortfall=f"all but a moment of it is {why}")
         examination = weigh(steps, detector, false_alarm_rate)
-        if (left_out := stream.speech_frames / FRAMES_PER_SECOND - examined) > max(
+        if (left_out := stream.speech_frames / stream.schema.frames_per_second - examined) > max(
             1, _NOTED_SHARE * examined
         ):
             return replace(examination, notes=(f"{left_out:.0f} s gave no evidence: {why}",))
@@ -63,7 +69,7 @@ class ModelAnalyser:
 def weigh(steps: Steps, detector: Detector, false_alarm_rate: float) -> Examination:
     """What a detector's `steps` along a stream amount to."""
     calibration = detector.require_calibration()
-    judged = judge(steps, calibration, false_alarm_rate, detector.shape.codec)
+    judged = judge(steps, calibration, false_alarm_rate)
     why = f"its frames look like {judged.method}" if judged.method else "its frames are unlike clean speech"
     finding = Finding(judged.surprise, why, judged.method, judged.rate, judged.segments)
     return Examination(

@@ -1,6 +1,6 @@
 """What a frame's indices mean, as inputs for `codecnet`. Nothing here is learned.
 
-Model files name this front end, so its output must never change: add another in `front_ends` instead.
+Model files name this front end, so its output must never change: add another to FRONT_ENDS instead.
 """
 
 import itertools
@@ -66,6 +66,9 @@ def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
     scratch = np.empty((3, max(shape[1], 2), ORDER), np.float32)
     _describe(np.require(clips, requirements=["C", "W"]), features, spectral, excitation, scratch)
     return features, spectral, excitation
+
+
+FRONT_ENDS = {"geometry-1": describe_frames}
 
 
 def rebuilt_lsf(clips: Fields) -> Floats:
