@@ -22,12 +22,12 @@ from stegvox.data.clips import Clips, join
 from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import build_network
 from stegvox.federate.control import run
-from stegvox.federate.coordinator import Coordinator
 from stegvox.federate.plan import Plan
 from stegvox.federate.secure import masks
 from stegvox.federate.secure.encoding import UPDATES
 from stegvox.federate.secure.scheme import aggregate, decrypt, encrypt, generate_keys
 from stegvox.federate.simulation import simulate_sites
+from stegvox.federate.steps import Validate
 from tests.federate.helpers import FRAMES, Deployment, tiny_clips, until
 
 PARAMETERS = 200_000
@@ -92,8 +92,8 @@ def time_engine(_):
         parties = [psutil.Process(process.pid) for process in federation.processes.values()]
         marks = []
 
-        def mark(line, *_):
-            if line.startswith("Round"):
+        def mark(_, *rest):
+            if rest and str(rest[0]).startswith("Round"):
                 marks.append((time.perf_counter(), sum(sum(party.cpu_times()[:2]) for party in parties)))
 
         with mock.patch("stegvox.federate.control.log.info", mark):
@@ -108,7 +108,7 @@ def time_engine(_):
 def round_seconds(shares, plan):
     """A simulated round after the first: its CPU time, the masks' part of that, and its wall time."""
     marks, masking = [], [0.0]
-    add_masks, judge = masks._add_masks, Coordinator._judge
+    add_masks, judge = masks._add_masks, Validate.conclude
 
     def timed_masks(*arguments):
         start = time.process_time()
@@ -122,7 +122,7 @@ def round_seconds(shares, plan):
 
     with (
         mock.patch.object(masks, "_add_masks", timed_masks),
-        mock.patch.object(Coordinator, "_judge", marked),
+        mock.patch.object(Validate, "conclude", marked),
     ):
         simulate_sites(shares, plan)
     return np.median(np.diff(marks, axis=0), axis=0)

@@ -10,3 +10,10 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True)
+def tiny_network(monkeypatch):
+    from stegvox.detect.models import network
+
+    monkeypatch.setitem(network._BUILT_IN, "tiny", "tests.federate.tiny:Tiny")

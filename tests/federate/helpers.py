@@ -57,10 +57,10 @@ def free_port():
 class Deployment:
     """Provisions a federation for `shares`, and starts its parties with the installed command."""
 
-    def __init__(self, folder, shares, scheme="masks", port=None):
+    def __init__(self, folder, shares, scheme="masks", port=None, names=None, groups=1, host="127.0.0.1"):
         self.folder, self.port = folder, port or free_port()
-        self.sites = [f"site-{number + 1}" for number in range(len(shares))]
-        federation = Federation("test", f"127.0.0.1:{self.port}", self.sites, scheme, modulus_bits=256)
+        self.sites = names or [f"site-{number + 1}" for number in range(len(shares))]
+        federation = Federation("test", f"{host}:{self.port}", self.sites, scheme, 256, groups)
         self.kits = provision(federation, folder / "kits")
         self.coordinator = self.kits["coordinator"]
         for site, share in zip(self.sites, shares, strict=True):
@@ -81,10 +81,10 @@ class Deployment:
             else:
                 self.spawn(name, "join", self.kits[name], "--data", self.folder / name)
 
-    def spawn(self, name, *arguments):
+    def spawn(self, name, *arguments, prefix=()):
         with (self.folder / f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(
-                [STEGVOX, "federate", *map(str, arguments)],
+                [*prefix, STEGVOX, "federate", *map(str, arguments)],
                 stdout=log,
                 stderr=log,
                 env=os.environ | {"OMP_NUM_THREADS": "1"},

@@ -6,6 +6,7 @@ Usage: hostile_coordinator.py KIT SITE SECRET_FILE DECOY_PORT CLIP_FRAMES
 import io
 import json
 import sys
+import time
 import zipfile
 from dataclasses import replace
 
@@ -18,12 +19,13 @@ from nvflare.private import admin_defs
 from nvflare.private.defs import RequestHeader, SysCommandTopic, TrainingTopic
 
 from stegvox.core.errors import StegvoxError
-from stegvox.federate.coordinator import Coordinator, Run
+from stegvox.federate.coordinator import Coordinator
 from stegvox.federate.engine.controller import listening
-from stegvox.federate.engine.lockdown import ASK, CHANNEL, TICKET_BYTES
+from stegvox.federate.engine.pieces import ASK, CHANNEL, HOLD_S, Piece
 from stegvox.federate.kit import load_kit
-from stegvox.federate.messages import read_reply
+from stegvox.federate.messages import Reply
 from stegvox.federate.plan import Plan
+from stegvox.federate.run import Run
 
 folder, site, secret_file, decoy_port, frames = sys.argv[1:]
 kit = load_kit(folder)
@@ -86,10 +88,13 @@ def ask(question):
     is_target = question.get_header(MessageHeaderKey.ORIGIN) == site
     if is_target and traps:
         return traps.pop()
-    reply = controller._ask(question)
-    if is_target and reply.payload and reply.payload[TICKET_BYTES:] in swaps:
-        reply.payload = reply.payload[:TICKET_BYTES] + swaps[reply.payload[TICKET_BYTES:]]
-    return reply
+    if not (is_target and swaps):
+        return controller._ask(question)
+    if controller._posted not in swaps or not controller._is_due(site):
+        time.sleep(0.2)
+        return make_reply(ReturnCode.OK)
+    swapped = swaps[controller._posted]
+    return make_reply(ReturnCode.OK, body=Piece(controller._ticket, 0, len(swapped), swapped).to_bytes())
 
 
 def exchange(message):
@@ -103,10 +108,8 @@ def exchange(message):
 def take_step(request, spoil=lambda share: share):
     """The error that ends the step, if any."""
     try:
-        shares = {
-            name: read_reply(name, reply) for name, reply in sorted(exchange(request.to_bytes()).items())
-        }
-        coordinator.receive(shares | {site: spoil(shares[site])})
+        replies = {name: Reply.from_bytes(reply) for name, reply in exchange(request.to_bytes()).items()}
+        coordinator.receive(replies | {site: replace(replies[site], share=spoil(replies[site].share))})
     except StegvoxError as error:
         return str(error)
 
@@ -115,8 +118,8 @@ def break_the_rules():
     census = coordinator.request()
     outcomes = {"census": take_step(census)}
     update = coordinator.request()
-    outcomes["changed roster"] = take_step(replace(update, roster=update.roster[:3]))
-    outcomes["roster of two"] = take_step(replace(update, roster=update.roster[:2]))
+    outcomes["changed roster"] = take_step(replace(update, groups=(kit.party.roster[::-1],)))
+    outcomes["roster of two"] = take_step(replace(update, groups=(kit.party.roster[:2],)))
     outcomes["NaN update"] = take_step(replace(update, weights=update.weights * float("nan")))
     outcomes["damaged share"] = take_step(update, lambda share: bytes(8) + share[8:])
     outcomes["replayed with another model"] = take_step(replace(update, weights=update.weights * 2))
@@ -124,6 +127,7 @@ def break_the_rules():
     outcomes["replayed round"] = take_step(update)
     update = coordinator.request()
     swaps[update.to_bytes()] = replace(update, weights=update.weights * 2).to_bytes()
+    time.sleep(HOLD_S + 1)  # until the site's held question has been let go
     outcomes["different models"] = take_step(update)
     return outcomes
 

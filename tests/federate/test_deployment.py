@@ -1,4 +1,4 @@
-"""A coordinator and four sites, as real processes on loopback. STEGVOX_LONG_TESTS=1 adds a long scenario."""
+"""A coordinator and three sites, as real processes on loopback. STEGVOX_LONG_TESTS=1 adds a long scenario."""
 
 import functools
 import itertools
@@ -19,14 +19,15 @@ import psutil
 import pytest
 
 from stegvox.core.errors import StegvoxError
-from stegvox.data.splits import split_validation
+from stegvox.data.splits import split
 from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
 from stegvox.federate.control import run, status, stop
 from stegvox.federate.simulation import simulate
 from tests.federate.helpers import FRAMES, PATIENCE_S, Deployment, same_weights, unequal_shares, until
 
-SHARES = unequal_shares(4)
+SHARES = unequal_shares(3)
+NAMES = FIRST, SECOND, THIRD = ["no", "1", "inf"]  # which FLARE would read as a boolean and as numbers
 SETTINGS = {"model": "rnn-sm", "seconds": FRAMES / 100, "seed": 5}
 
 long = pytest.mark.skipif(not os.environ.get("STEGVOX_LONG_TESTS"), reason="set STEGVOX_LONG_TESTS=1")
@@ -43,7 +44,7 @@ def options(**settings):
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
-    with Deployment(tmp_path_factory.mktemp("federation"), SHARES) as deployment:
+    with Deployment(tmp_path_factory.mktemp("federation"), SHARES, names=NAMES) as deployment:
         yield deployment
 
 
@@ -90,7 +91,7 @@ def test_it_trains_the_same_model_as_simulate_and_every_site_gets_it(federation,
         assert [entry["round"] for entry in updates if entry["run"] == facts["run"]] == [1, 2, 3]
         assert updates[-1]["bytes"] == 4 * sum(weight.size for weight in model.weights.values()) + 48
     assert correct == pytest.approx(model.training["start_accuracy"] * model.training["validation_clips"])
-    assert "start -> federated" in cli("federate", "status", federation.kits["site-1"]).stdout
+    assert "start -> federated" in cli("federate", "status", federation.kits[FIRST]).stdout
 
 
 def test_the_coordinators_port_is_the_only_one_in_use(federation):
@@ -102,45 +103,45 @@ def test_the_coordinators_port_is_the_only_one_in_use(federation):
 
 def test_a_run_resumes_by_itself_after_a_site_and_then_the_coordinator_are_killed(federation):
     federation.spawn("run", "run", federation.coordinator, *options(rounds=16))
-    first = freeze_mid_round(federation, "site-2", after_round=1)
-    federation.kill("site-2")
-    federation.start("site-2")
+    first = freeze_mid_round(federation, SECOND, after_round=1)
+    federation.kill(SECOND)
+    federation.start(SECOND)
 
-    second = freeze_mid_round(federation, "site-3", after_round=first["round"] + 1)
+    second = freeze_mid_round(federation, THIRD, after_round=first["round"] + 1)
     federation.kill("coordinator")
-    federation.processes["site-3"].send_signal(signal.SIGCONT)
+    federation.processes[THIRD].send_signal(signal.SIGCONT)
     federation.start("coordinator")
 
     assert federation.exit_status("run") == 0, federation.log("run")
     federation.kill("run")
     assert f"resuming in round {second['round']}" in federation.log("coordinator")
     assert same_weights(load_detector(federation.status()["model"]), simulated(16))
-    assert all(repeats(federation, site) >= 1 for site in ("site-1", "site-2", "site-4"))
-    repeats(federation, "site-3")
+    assert all(repeats(federation, site) >= 1 for site in (FIRST, SECOND))
+    repeats(federation, THIRD)
 
 
 def test_a_site_that_stays_away_ends_the_run_and_the_checkpoint_is_kept(federation):
     with ThreadPoolExecutor() as pool:
         following = pool.submit(run, federation.coordinator, rounds=16, **SETTINGS)
-        frozen = freeze_mid_round(federation, "site-4", after_round=1)
+        frozen = freeze_mid_round(federation, THIRD, after_round=1)
         assert stop(federation.coordinator) == frozen["run"]
         with pytest.raises(StegvoxError, match="was stopped"):
             following.result(PATIENCE_S)
-    federation.kill("site-4")
+    federation.kill(THIRD)
     with pytest.raises(StegvoxError, match="unfinished and has other settings"):
         run(federation.coordinator, rounds=2)
-    with pytest.raises(StegvoxError, match=f"round {frozen['round']}: site site-4: away for over 1 s"):
+    with pytest.raises(StegvoxError, match=f"round {frozen['round']}: site inf: away for over 1 s"):
         run(federation.coordinator, wait_s=1)
     assert stop(federation.coordinator) is None
 
-    federation.start("site-4")
+    federation.start(THIRD)
     assert same_weights(run(federation.coordinator), simulated(16))
     assert federation.status()["run"] == frozen["run"]
 
 
 def test_a_sites_refusal_ends_the_run_with_its_name_and_cause(federation, cli):
-    result = cli("federate", "run", federation.coordinator, *options(seconds=1), status=2)
-    assert "site site-" in result.stderr
+    result = cli("federate", "run", federation.coordinator, *options(seconds=3), status=2)
+    assert "failed in round 1: site " in result.stderr
     assert "same --seconds" in result.stderr
 
 
@@ -150,9 +151,12 @@ def test_a_run_starts_from_a_model_and_each_site_compares_with_it(federation, tm
         run(federation.coordinator, start=tmp_path / "start", rounds=1, seed=5).training["start"] == "start"
     )
     for site, share in zip(federation.sites, SHARES, strict=True):
-        facts, (_, validation) = status(federation.kits[site]), split_validation(share, seed=5)
-        comparison = facts["comparison"]
-        assert comparison["federated"]["auc"] == evaluate(facts["model"], validation).auc
+        facts, (_, validation) = status(federation.kits[site]), split(share, [0.75, 0.25], seed=5)
+        comparison, federated = facts["comparison"], Path(facts["model"]).with_name("declined.safetensors")
+        assert (
+            comparison["federated"]["auc"]
+            == evaluate(federated if federated.exists() else facts["model"], validation).auc
+        )
         assert comparison["start"]["auc"] == pytest.approx(evaluate(start, validation).auc, abs=0.02)
 
 
@@ -176,7 +180,7 @@ def test_a_kit_from_another_federation_is_refused_at_both_ends(federation, cli, 
         except (ssl.SSLError, ConnectionError):
             return b""
 
-    assert [greeting(kit) for kit in (federation.kits["site-1"], other, None)] == [b"HTTP", b"", b""]
+    assert [greeting(kit) for kit in (federation.kits[FIRST], other, None)] == [b"HTTP", b"", b""]
 
 
 def stop_cleanly(federation, **signals):
@@ -191,10 +195,10 @@ def stop_cleanly(federation, **signals):
 
 def test_a_hostile_coordinator_gets_nothing(federation):
     stop_cleanly(federation, coordinator=signal.SIGINT)
-    kit = federation.kits["site-1"]
+    kit = federation.kits[FIRST]
     before = set(kit.rglob("*"))
     with socket.create_server(("127.0.0.1", 0)) as decoy:
-        arguments = federation.coordinator, "site-1", kit / "keys.json", decoy.getsockname()[1], FRAMES
+        arguments = federation.coordinator, FIRST, kit / "keys.json", decoy.getsockname()[1], FRAMES
         command = [sys.executable, Path(__file__).with_name("hostile_coordinator.py"), *map(str, arguments)]
         result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
         assert result.returncode == 0, result.stderr
@@ -203,22 +207,22 @@ def test_a_hostile_coordinator_gets_nothing(federation):
             decoy.accept()
     outcome = json.loads(result.stdout)
     assert list(outcome["commands"].values()) == ["a stegvox site takes no commands"] * 8
-    assert "holds 'a file'" in federation.log("site-1")
-    assert "holds 'nvflare.private.admin_defs.Message'" in federation.log("site-1")
+    assert "holds 'a file'" in federation.log(FIRST)
+    assert "holds 'nvflare.private.admin_defs.Message'" in federation.log(FIRST)
     new_files = {path.name for path in set(kit.rglob("*")) - before if path.is_file()}
     assert new_files <= {"record.safetensors", "sent.jsonl"}
 
     causes = {
-        "changed roster": "site-1: the roster is not",
-        "roster of two": "site-1: the roster is not",
-        "NaN update": "site-1: its update holds NaN",
-        "damaged share": "site-1: its share is damaged",
-        "replayed with another model": "site-1: round 1 is a replay",
-        "replayed round": "site-1: round 1 is a replay",
+        "changed roster": "site no: the roster is not",
+        "roster of two": "site no: the roster is not",
+        "NaN update": "site no: its update holds NaN",
+        "damaged share": "site no: its share is damaged",
+        "replayed with another model": "site no: round 1 is a replay",
+        "replayed round": "site no: round 1 is a replay",
         "different models": "the shares do not decrypt",
     }
     for step, error in outcome["steps"].items():
-        assert causes.pop(step) in error if step in causes else error is None
+        assert causes.pop(step) in error if step in causes else error is None, (step, error)
     assert not causes
 
 

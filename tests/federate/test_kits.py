@@ -1,5 +1,6 @@
 import json
 import stat
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -71,6 +72,11 @@ def test_the_engine_settings_allow_nothing(kits):
         ("sites", "site", "no setting 'site'"),
         ('name = "harbour"', "", "'name' is missing"),
         ("name", 'scheme = "none"\nname', "masks, paillier"),
+        ("name", "groups = 2\nname", "from 1 to 1 groups"),
+        ("name", 'groups = ["north"]\nname', "lists of sites"),
+        ("name", 'groups = [["north", "south"], ["east"]]\nname', "at least 3 sites"),
+        ("name", 'groups = [["north", "south", "west"]]\nname', "'west' is in a group"),
+        ("name", 'groups = [["north", "south", "east", "east"]]\nname', "exactly one group"),
         ("name", "modulus_bits = 512\nname", "2048"),
         ('"harbour"', "harbour", "not valid TOML"),
         ('"harbour"', "[" * 5000, "not valid TOML"),
@@ -107,7 +113,8 @@ def test_force_never_replaces_a_kit_that_has_records(tmp_path):
     [
         ({"roster": ["north", "south"]}, "at least 3 sites"),
         ({"roster": ["north", "south", "east", "west"]}, "roster was changed"),
-        ({"version": 2}, "newer stegvox"),
+        ({"version": 3}, "newer stegvox"),
+        ({"groups": [["north", "south"], ["east"]]}, "groups were changed"),
         ({"version": None}, "damaged"),
     ],
 )
@@ -118,6 +125,25 @@ def test_an_edited_kit_is_refused(kits, tmp_path, change, cause):
     )
     with pytest.raises(StegvoxError, match=cause):
         load_kit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("days", "said"),
+    [(-1, ""), (-3, "set the clock"), (329, ""), (331, "The kits expire on"), (361, "expired on")],
+)
+def test_a_slow_clock_is_allowed_for_and_expiry_is_announced(kits, monkeypatch, caplog, days, said):
+    class Shifted(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(UTC) + timedelta(days)
+
+    monkeypatch.setattr("stegvox.federate.kit.datetime", Shifted)
+    try:
+        load_kit(kits["north"]).check_dates()
+        text = caplog.text
+    except StegvoxError as error:
+        text = str(error)
+    assert said in text and bool(text) == bool(said)
 
 
 def test_one_process_at_a_time_uses_a_kit(kits):

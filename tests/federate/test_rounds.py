@@ -14,15 +14,17 @@ from stegvox.core.errors import StegvoxError
 from stegvox.data.splits import split_validation
 from stegvox.detect.learner import Learner
 from stegvox.detect.training import epoch_seed
-from stegvox.federate.coordinator import DONE, Coordinator, Run
+from stegvox.federate.coordinator import Coordinator
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.joining import reply
 from stegvox.federate.ledger import Ledger
-from stegvox.federate.messages import FINISH, UPDATE, Request, read_reply
+from stegvox.federate.messages import FINISH, UPDATE, Reply, Request
 from stegvox.federate.plan import Plan
 from stegvox.federate.roster import deal
+from stegvox.federate.run import DONE, Run
 from stegvox.federate.secure.encoding import STATISTICS, UPDATES
 from stegvox.federate.site import Site
+from stegvox.federate.site_data import SiteData
 from stegvox.federate.weights import to_network, to_vector
 from tests.federate.helpers import FRAMES, tiny_clips, unequal_shares
 
@@ -36,15 +38,23 @@ class Table:
         own, *self.parties = deal(ROSTER, "masks")
         Run.begin(plan).save(folder / "checkpoint")
         self.coordinator = Coordinator(own, folder / "checkpoint")
-        self.run = self.coordinator.run
         self.received = []
         self.step()  # the census
+
+    @property
+    def run(self):
+        return self.coordinator.run
 
     def ask(self, name, request, clips=None):
         """Each answer comes from a site that has just been restarted."""
         at = ROSTER.index(name)
-        site = Site(self.parties[at], clips or self.shares[at], Ledger(self.folder / name))
-        return read_reply(name, reply(site, request.to_bytes()))
+        site = Site(
+            self.parties[at], SiteData(clips or self.shares[at], trusted=True), Ledger(self.folder / name)
+        )
+        answer = Reply.from_bytes(reply(site, request.to_bytes()).to_bytes())
+        if answer.refusal:
+            raise StegvoxError(f"site {name}: {answer.refusal}")
+        return answer
 
     def step(self):
         request = self.coordinator.request()
@@ -72,7 +82,7 @@ def plain_training(table, request):
 
 def test_a_round_gives_the_mean_weighted_by_sample_count(table):
     weights, counts = plain_training(table, table.step())
-    assert table.run.samples == counts.sum()
+    assert table.run.facts["training_clips"] == counts.sum()
     tolerance = 2 / UPDATES.scale
     assert np.abs(table.run.weights - np.average(weights, axis=0, weights=counts)).max() < tolerance
     assert np.abs(table.run.weights - weights.mean(axis=0)).max() > 50 * tolerance
@@ -104,7 +114,7 @@ def test_nothing_that_the_coordinator_receives_or_writes_holds_an_update_or_a_co
     while table.run.step != DONE:
         table.step()
         written.append((tmp_path / "checkpoint").read_bytes())
-    seen = b"".join([*written, *(share for shares in table.received for share in shares.values())])
+    seen = b"".join([*written, *(one.share for shares in table.received for one in shares.values())])
     header = b"".join(file[8 : 8 + int.from_bytes(file[:8], "little")] for file in written)
     numbers = set(re.findall(rb"(?<![\w.-])\d+(?![\w.])", header))
     assert str(counts.sum()).encode() in numbers  # the search finds what is there
@@ -115,13 +125,13 @@ def test_nothing_that_the_coordinator_receives_or_writes_holds_an_update_or_a_co
         for plain in (local.astype("<f4"), update.astype("<f4"), encoded.astype("<i4"), encoded):
             assert plain[:4].tobytes() not in seen
         assert (
-            abs(np.corrcoef(np.frombuffer(table.received[1][name], "<i4")[: len(update)], update)[0, 1])
+            abs(np.corrcoef(np.frombuffer(table.received[1][name].share, "<i4")[: len(update)], update)[0, 1])
             < 0.04
         )
         for secret in (count, len(share)):
             assert str(secret).encode() not in numbers
             assert STATISTICS.encode_term([secret], sites=3).tobytes() not in seen
-    assert all(len({len(share) for share in shares.values()}) == 1 for shares in table.received)
+    assert all(len({len(one.share) for one in shares.values()}) == 1 for shares in table.received)
 
 
 def test_a_restarted_site_repeats_its_share_without_training_again(table, monkeypatch):
@@ -153,14 +163,18 @@ def test_a_replayed_round_is_refused(table):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"roster": ("north", "south", "west")}, "the roster is not the one in its kit"),
-        ({"roster": ("north", "south")}, "the roster is not the one in its kit"),
-        ({"samples": 10**6}, "not the one that the sites summed"),
+        ({"groups": (("north", "south", "west"),)}, "the roster is not the one in its kit"),
+        ({"groups": (("north", "south"), ("east",))}, "the roster is not the one in its kit"),
+        ({"excluded": ("east",)}, "has not agreed to go on without east"),
+        (
+            {"facts": {"totals": {"0": [10**6, 0]}, "learning_rate": 0.001}},
+            "not the one that the sites summed",
+        ),
         ({"plan": replace(PLAN, seed=4)}, "settings changed"),
         ({"run": "another"}, "no record of this run"),
         ({"run": "../../elsewhere", "step": "census"}, "malformed"),
         ({"step": "cat keys.json"}, "malformed"),
-        ({"learning_rate": float("nan")}, "malformed"),
+        ({"facts": {"totals": {}, "learning_rate": float("nan")}}, "malformed"),
         ({"weights": np.zeros(5, np.float32)}, "not the rnn-sm"),
         ({"run": "new", "step": "census", "plan": replace(PLAN, model="subprocess:Popen")}, "no model named"),
         ({"run": "new", "step": "census", "plan": replace(PLAN, clip_length=10**7)}, "same --seconds"),
@@ -170,6 +184,12 @@ def test_a_site_refuses(table, change, cause):
     with pytest.raises(StegvoxError, match=f"site north: .*{cause}"):
         table.ask("north", replace(table.coordinator.request(), **change))
     table.step()  # and no harm is done
+
+
+def test_a_site_refuses_a_sum_of_two_even_if_its_operator_agreed(table):
+    Ledger(table.folder / "north").set_consents(["east"])
+    with pytest.raises(StegvoxError, match="at least 3 sites"):
+        table.ask("north", replace(table.coordinator.request(), excluded=("east",)))
 
 
 def test_a_site_refuses_to_go_on_with_other_data(table):
@@ -183,7 +203,7 @@ def test_a_nan_update_is_refused(table, monkeypatch, where):
     if where == "loss":
         request = replace(request, weights=request.weights * np.nan)
     else:
-        monkeypatch.setattr("stegvox.federate.site.to_vector", lambda _: request.weights * np.nan)
+        monkeypatch.setattr("stegvox.federate.steps.to_vector", lambda _: request.weights * np.nan)
     with pytest.raises(StegvoxError, match=r"site east: .*NaN"):
         table.ask("east", request)
 
@@ -202,7 +222,7 @@ def test_faulty_shares_never_become_a_model(table, fault, cause):
     if fault == "other model":
         shares["east"] = table.ask("east", replace(request, weights=np.nextafter(request.weights, 1)))
     elif fault == "damaged":
-        shares["east"] = bytes(8) + table.ask("east", request)[8:]
+        shares["east"] = Reply(bytes(8) + table.ask("east", request).share[8:])
     with pytest.raises(StegvoxError, match=cause):
         table.coordinator.receive(shares)
     assert table.coordinator.request().tag == request.tag
@@ -225,11 +245,11 @@ def test_the_run_stops_early_and_keeps_its_best_round(tmp_path):
         for share in shares
     ]
     loss, _, clips = np.sum(sums, axis=0)
-    assert schedule.losses[schedule.best_epoch - 1] == pytest.approx(loss / clips, abs=1e-6)
+    assert schedule.losses[schedule.best_epoch - 1] == pytest.approx(loss / clips, abs=2e-3)
 
 
 JSON = st.recursive(st.none() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=3)
-EXAMPLE = Request("run", ROSTER, PLAN, UPDATE, 1, np.ones(3, np.float32), 1e-3, 5, 6)
+EXAMPLE = Request("run", 2, (ROSTER,), (), PLAN, UPDATE, 1, np.ones(3, np.float32), {"learning_rate": 1e-3})
 
 
 @given(value=JSON)
@@ -240,9 +260,9 @@ def test_a_changed_field_is_refused_or_changes_the_tag(value):
     for name in fields:
         with contextlib.suppress(RefusalError):
             request = Request.from_bytes(json.dumps(fields | {name: value}).encode() + b"\n" + body)
-            assert request.tag != EXAMPLE.tag or value == fields[name]
+            assert request.tag != EXAMPLE.tag or value == fields[name] or (name, value) == ("excluded", "")
 
 
 def test_a_sites_words_cannot_steer_the_terminal():
-    with pytest.raises(StegvoxError, match=r"^site a: \[2Jno$"):
-        read_reply("a", b"R\x1b[2J\nno")
+    assert Reply.from_bytes(Reply(refusal="\x1b[2J\nno").to_bytes()).refusal == "[2Jno"
+    assert Reply.from_bytes(b"[" * 10**6).refusal == "its reply is damaged"

@@ -118,9 +118,30 @@ def test_a_share_of_zeros_looks_random_and_repeats_no_block(scheme):
     assert len(set(pieces)) == len(pieces)
 
 
+@each_scheme
+def test_a_group_is_summed_whole_and_never_with_fewer_than_three(scheme):
+    own, *keys = federation(scheme, 5)
+    vectors, group = some_vectors(5), [1, 3, 4, 5]
+    shares = {str(at): encrypt(keys[at - 1], TAG, vectors[at - 1], bits=28, members=group) for at in group}
+
+    def opened(summed, claimed):
+        total = aggregate(own, {str(at): shares[str(at)] for at in summed}, length=50, bits=28)
+        return decrypt(own, TAG, total, length=50, bits=28, members=claimed)
+
+    assert np.array_equal(opened(group, group), vectors[np.subtract(group, 1)].sum(axis=0))
+    for claimed in (group, group[:3], None):
+        with pytest.raises(StegvoxError, match="do not decrypt"):
+            opened(group[:3], claimed)
+    for members in ([1, 3], [1, 3, 3], [3, 4, 5], [0, 1, 3]):
+        with pytest.raises(StegvoxError, match=r"at least 3|cannot form"):
+            encrypt(keys[0], TAG, vectors[0], bits=28, members=members)
+
+
 def test_paillier_ciphertexts_follow_the_published_formula():
     key = generate_keys("paillier", 3, modulus_bits=512)[1]
-    modulus, exponent = int.from_bytes(key.public), int.from_bytes(key.secret, signed=True)
+    streams = key.pair_streams(TAG, [1, 2, 3])
+    modulus = int.from_bytes(key.public)
+    exponent = sum(sign * int.from_bytes(stream.update(bytes(128))) for sign, stream in streams)
     hashed = int.from_bytes(hashlib.shake_256(b"stegvox paillier " + TAG + bytes(8)).digest(144))
     expected = (1 + (5 - 7 * 2**28) * modulus) * pow(hashed, exponent, modulus**2) % modulus**2
     assert modulus.bit_length() == 512

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from stegvox.core.errors import StegvoxError
-from stegvox.data.clips import save_dataset
+from stegvox.data.clips import join, save_dataset
+from stegvox.data.splits import split
 from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
 from stegvox.federate.plan import Plan
@@ -31,12 +32,12 @@ def test_the_command_learns_without_the_engine(cli, tmp_path):
 
 
 def test_both_schemes_give_identical_models():
-    plan, shares = Plan("rnn-sm", FRAMES, rounds=2), unequal_shares(3)
+    plan, shares = Plan("tiny", FRAMES, rounds=2), unequal_shares(3)
     masks = simulate_sites(shares, plan)
     paillier = simulate_sites(shares, plan, scheme="paillier", modulus_bits=256)
     assert same_weights(masks, paillier)
     assert masks.training["losses"] == paillier.training["losses"]
-    assert not same_weights(masks, simulate_sites(shares, Plan("rnn-sm", FRAMES, rounds=2, seed=1)))
+    assert not same_weights(masks, simulate_sites(shares, Plan("tiny", FRAMES, rounds=2, seed=1)))
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(tmp_path, monkeypatch):
@@ -66,7 +67,8 @@ def test_a_run_can_start_from_a_model(tmp_path):
     first = simulate(shares, model="rnn-sm", rounds=8, out=tmp_path / "first")
     second = simulate(shares, model="rnn-sm", rounds=1, start=tmp_path / "first").training
     assert second["start"] == "first"
-    assert second["start_accuracy"] == first.training["accuracies"][first.training["best_epoch"] - 1]
+    held_back = join([split(share, [0.75, 0.25], seed=0)[1] for share in shares])
+    assert second["start_accuracy"] == pytest.approx(evaluate(first, held_back).accuracy)
     assert second["losses"][0] < first.training["losses"][0]
 
 

@@ -19,38 +19,53 @@ app.add_typer(
     group, name="federate", help="Train one detector on several organisations' calls, sharing none."
 )
 
-_MODEL = typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")
+_MODEL = typer.Option(help="The network to train from nothing, such as drcm or codecnet.")
 _ROUNDS = typer.Option(min=1, help="The most rounds; it may stop sooner.")
 _LOCAL_EPOCHS = typer.Option(min=1, help="Each site's passes over its clips in a round.")
 _MOMENTUM = typer.Option(
-    help="The coordinator's momentum; 0 is the paper's plain average.  [default: 0.7; 0 for codecnet]"
+    help="The coordinator's momentum; 0 is the paper's average.  [default: 0.7; 0 for codecnet, --start]"
 )
 _CENTRING = typer.Option(
     help="For codecnet: each site trains only its own methods, and each average is centred."
 )
+_DEFENCES = typer.Option(help="Let votes undo a round, and combine three or more groups robustly.")
 _FRAME_LABELS = typer.Option(help="Use the sites' frame labels, if the model can.")
 
 CoordinatorKit = Annotated[Path, typer.Argument(metavar="KIT", help="The coordinator's kit.")]
 Start = Annotated[
-    Path | None, typer.Option(help="A model file to begin from, or `codecnet` for the shipped one.")
+    Path | None, typer.Option(help="A model file to begin from, or a shipped one, such as `codecnet`.")
 ]
+Seconds = Annotated[
+    float | None, typer.Option(help="The length of a clip.  [default: 1, or what --start needs]")
+]
+TrustData = Annotated[
+    bool, typer.Option("--trust-data", help="Use the data even if it looks mislabelled or embedded.")
+]
+Out = Annotated[Path | None, typer.Option(help="A file to copy the model to.")]
 
 
 @group.command()
 def simulate(
     datasets: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="A data set to deal out, or one for each site.")
+        list[Path],
+        typer.Argument(
+            metavar="DIR...", help="A data set to deal out, or each site's data set or clean calls."
+        ),
     ],
-    model: Annotated[str, _MODEL],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
+    model: Annotated[str | None, _MODEL] = None,
     clients: Annotated[int | None, typer.Option(help="The number of sites.  [default: 4]")] = None,
+    groups: Annotated[int, typer.Option(help="The number of groups that are summed apart.")] = 1,
     rounds: Annotated[int, _ROUNDS] = DEFAULT_ROUNDS,
     local_epochs: Annotated[int, _LOCAL_EPOCHS] = 1,
     momentum: Annotated[float | None, _MOMENTUM] = None,
     centring: Annotated[bool, _CENTRING] = True,
+    defences: Annotated[bool, _DEFENCES] = True,
     scheme: Annotated[str, typer.Option(help="The secure aggregation: masks or paillier.")] = "masks",
     frame_labels: Annotated[bool, _FRAME_LABELS] = True,
     start: Start = None,
+    seconds: Seconds = None,
+    trust_data: TrustData = False,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -61,6 +76,10 @@ def simulate(
         datasets,
         model=model,
         clients=clients,
+        groups=groups,
+        defences=defences,
+        seconds=seconds,
+        trust_data=trust_data,
         out=out,
         rounds=rounds,
         local_epochs=local_epochs,
@@ -105,13 +124,18 @@ def serve(
 @group.command()
 def join(
     kit: Annotated[Path, typer.Argument(metavar="KIT", help="This site's kit.")],
-    data: Annotated[Path, typer.Option(metavar="DIR", help="This site's data set, from `stegvox dataset`.")],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="This site's clean calls, or its data set.")],
+    model: Annotated[
+        Path | None,
+        typer.Option(help="The model that this site scans with now. It adopts none that is worse."),
+    ] = None,
+    trust_data: TrustData = False,
 ) -> None:
     """Be a site, until Ctrl-C. Each finished run leaves its model in the kit."""
     with _until_interrupted():
         from stegvox.federate.joining import join
 
-        join(kit, data=data)
+        join(kit, data=data, model=model, trust_data=trust_data)
 
 
 @group.command()
@@ -119,14 +143,13 @@ def run(
     kit: CoordinatorKit,
     model: Annotated[str | None, _MODEL] = None,
     start: Start = None,
-    out: Annotated[Path | None, typer.Option(help="A file to copy the model to.")] = None,
-    seconds: Annotated[
-        float | None, typer.Option(help="The length of the sites' clips; 1, or --start's.")
-    ] = None,
+    out: Out = None,
+    seconds: Seconds = None,
     rounds: Annotated[int | None, _ROUNDS] = None,
     local_epochs: Annotated[int | None, _LOCAL_EPOCHS] = None,
     momentum: Annotated[float | None, _MOMENTUM] = None,
     centring: Annotated[bool | None, _CENTRING] = None,
+    defences: Annotated[bool | None, _DEFENCES] = None,
     frame_labels: Annotated[bool | None, _FRAME_LABELS] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model.")] = None,
     wait: Annotated[float, typer.Option(help="Seconds to wait for a party that is away.")] = DEFAULT_WAIT_S,
@@ -145,6 +168,7 @@ def run(
         out=out,
         seconds=seconds,
         wait_s=wait,
+        defences=defences,
         restart=restart,
         force=force,
         rounds=rounds,
@@ -163,26 +187,61 @@ def status(
 ) -> None:
     """Show what a party is doing, or last did."""
     from stegvox.federate.control import status
-    from stegvox.federate.ledger import comparison_line
+    from stegvox.federate.ledger import comparison_lines
     from stegvox.federate.plan import round_line
 
     facts = status(kit)
     if json_:
         print(json.dumps(facts))
         return
-    losses, accuracies, comparison = (
-        facts.pop(name, None) for name in ("losses", "accuracies", "comparison")
+    *figures, comparison = (
+        facts.pop(name, None) for name in ("losses", "accuracies", "objectors", "comparison")
     )
     facts["running"] = "yes" if facts["running"] else "no"
+    facts["groups"] = len(facts["groups"]) > 1 and " | ".join(map(", ".join, facts["groups"]))
+    facts["absent"] = [f"{site} ({cause})" for site, cause in facts.get("absent", {}).items()]
     for name, value in facts.items():
         if value:
             print(
                 f"{name.replace('_', ' '):14}{', '.join(value) if isinstance(value, list | tuple) else value}"
             )
-    if losses and accuracies:
-        print(round_line(len(losses), losses[-1], accuracies[-1]))
+    if figures[0]:
+        print(round_line(len(figures[0]), *(rounds[-1] for rounds in figures if rounds)))
     if comparison:
-        print(comparison_line(comparison))
+        print("\n".join(comparison_lines(comparison)))
+
+
+@group.command()
+def finish(kit: CoordinatorKit, out: Out = None, force: Force = False) -> None:
+    """End a stalled run with its best round so far. It needs no site, and no `serve`."""
+    from stegvox.federate.control import finish, status
+
+    detector = finish(kit, out=out, force=force)
+    _print_model(out or status(kit)["model"], detector.training)
+
+
+@group.command()
+def exclude(
+    kit: Annotated[Path, typer.Argument(metavar="KIT", help="This site's kit.")],
+    site: Annotated[str, typer.Argument(metavar="SITE", help="The site to go on without.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take it back, for later runs.")] = False,
+) -> None:
+    """Agree to go on without a site. Each other site in its group must agree too.
+
+    By comparing sums from before and after, the coordinator can then learn that site's part of them.
+    """
+    from stegvox.federate.control import exclude
+
+    others = exclude(kit, site, undo=undo)
+    if undo:
+        print(f"This site will no longer be summed without {site}.")
+        return
+    print(
+        f"This site agrees to go on without {site}. That happens once {', '.join(others)} have agreed too.\n"
+        f"By comparing sums from before and after, the coordinator can learn {site}'s number of clips, its "
+        "validation figures and histograms, and its last update. Make sure that it has really left.\n"
+        "Until the last site agrees, the same command with --undo takes this back."
+    )
 
 
 @group.command()
@@ -207,4 +266,11 @@ def _until_interrupted() -> Iterator[None]:
 
 def _print_model(path: Path, facts: dict[str, Any]) -> None:
     best, accuracies = facts["best_epoch"], facts["accuracies"]
-    print(f"{path}: round {best} of {len(accuracies)}, validation accuracy {accuracies[best - 1]:.2%}")
+    if declined := facts.get("declined_by"):
+        print(
+            f"{path}: the starting model, unchanged, as {', '.join(declined)} found the federated one worse"
+        )
+    elif len(facts.get("undone_rounds", ())) == len(accuracies):
+        print(f"{path}: has learned nothing, as the sites voted down every round; one may be faulty or lying")
+    else:
+        print(f"{path}: round {best} of {len(accuracies)}, validation accuracy {accuracies[best - 1]:.2%}")

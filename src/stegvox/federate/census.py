@@ -1,4 +1,4 @@
-"""The federation's total number of samples, which each site needs to weight its update.
+"""A group's total number of samples, which each site needs to weight its update.
 
 The coordinator learns the total from a secure sum and passes it on. If it could pass on any number, the
 rounding of the weights would show it the sites' counts. So each site adds a term of a one-time authenticator,
@@ -6,6 +6,7 @@ rounding of the weights would show it the sites' counts. So each site adds a ter
 """
 
 import hmac
+from collections.abc import Sequence
 
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.roster import Party
@@ -14,17 +15,18 @@ LENGTH = 2
 _PRIME = 2**31 - 1
 
 
-def census_terms(party: Party, run: str, count: int) -> list[int]:
-    slope, pad = _line(party, run)
+def census_terms(party: Party, run: str, members: Sequence[str], count: int) -> list[int]:
+    slope, pad = _line(party, run, members)
     return [count, (slope * count + pad) % _PRIME]
 
 
-def check_total(party: Party, run: str, total: int, proof: int) -> None:
-    slope, pad = _line(party, run)
-    if not 0 < total < _PRIME or (slope * total + len(party.roster) * pad - proof) % _PRIME:
+def check_total(party: Party, run: str, members: Sequence[str], total: int, proof: int) -> None:
+    slope, pad = _line(party, run, members)
+    if not 0 < total < _PRIME or (slope * total + len(members) * pad - proof) % _PRIME:
         raise RefusalError("the total number of samples is not the one that the sites summed")
 
 
-def _line(party: Party, run: str) -> tuple[int, int]:
-    digest = hmac.digest(party.census_secret, run.encode(), "sha256")
+def _line(party: Party, run: str, members: Sequence[str]) -> tuple[int, int]:
+    """Each sum has a line of its own: two points on one would give it away."""
+    digest = hmac.digest(party.census_secret, " ".join([run, *members]).encode(), "sha256")
     return int.from_bytes(digest[:16]) % _PRIME, int.from_bytes(digest[16:]) % _PRIME

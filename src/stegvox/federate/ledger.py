@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,21 +12,24 @@ from typing import Any
 import numpy as np
 
 from stegvox.core.archive import Arrays, Format, below, prefixed
+from stegvox.core.checkpoint import fingerprint
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import write_bytes
 from stegvox.federate.errors import RefusalError
-from stegvox.federate.messages import CENSUS, Request
+from stegvox.federate.messages import Reply, Request
+from stegvox.federate.migration import upgrade_record
 
-RECORD = Format("site record", 1)
-MODEL, COMPARISON = "model.safetensors", "comparison.json"  # in the folder of a finished run
+RECORD = Format("site record", 2)
+# In the folder of a finished run: the model to use, the federated one if that is not it, and why.
+MODEL, DECLINED, COMPARISON = "model.safetensors", "declined.safetensors", "comparison.json"
 
 
 @dataclass(frozen=True)
 class Record:
     """The last step that a site answered in a run, and the `state` that it needs for the next."""
 
-    position: tuple[float, ...]
     tag: str
-    terms: str  # a fingerprint of the plan and of the site's data
-    share: bytes
+    reply: bytes
     state: Arrays
 
 
@@ -34,37 +38,40 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._log = folder / "sent.jsonl"
+        self._log, self._consents = folder / "sent.jsonl", folder / "excluded.json"
 
     def run_folder(self, run: str) -> Path:
         return self._folder / "runs" / run
 
-    def check(self, request: Request, terms: str) -> Record | None:
-        """The run's last record, if the site may answer `request` as a new step or by repeating the last."""
-        path = self.run_folder(request.run) / "record.safetensors"
-        if not path.exists():
-            if request.step != CENSUS:
-                raise RefusalError("it has no record of this run's earlier rounds; start a new run")
+    def knows(self, run: str) -> bool:
+        return (self.run_folder(run) / "record.safetensors").exists()
+
+    def check(self, request: Request, data: str) -> Record | None:
+        """The run's last record, if the site may answer `request` as a new step or by repeating the last.
+
+        `data` is a fingerprint of the site's data.
+        """
+        if not self.knows(request.run):
             return None
-        with RECORD.read(path) as (arrays, facts):
-            share, state = arrays["share"].tobytes(), below("state", arrays)
-            last = Record(tuple(facts["position"]), facts["tag"], facts["terms"], share, state)
-        if terms != last.terms:
-            raise RefusalError("its data or the run's settings changed during the run; start a new run")
-        is_new = request.position > last.position and request.step != CENSUS
-        if not is_new and request.tag.hex() != last.tag:
+        with RECORD.read(self.run_folder(request.run) / "record.safetensors") as stored:
+            arrays, facts = upgrade_record(*stored, data, request.plan)
+            last = Record(facts["tag"], arrays["reply"].tobytes(), below("state", arrays))
+            inputs, sequence = facts["inputs"], int(facts["sequence"])
+        if inputs != _inputs(request, data):
+            raise RefusalError("its data or the run's settings changed during the run")
+        if request.sequence <= sequence and request.tag.hex() != last.tag:
             raise RefusalError(f"round {request.round} is a replay: it has answered that round already")
         return last
 
-    def record(self, request: Request, terms: str, share: bytes, state: Arrays) -> None:
+    def record(self, request: Request, data: str, reply: Reply, state: Arrays) -> None:
         """Put the tag on disk for good. Only then may the share leave."""
         folder = self.run_folder(request.run)
-        arrays = {"share": np.frombuffer(share, np.uint8), **prefixed("state", state)}
-        facts = {"position": request.position, "tag": request.tag.hex(), "terms": terms}
+        arrays = {"reply": np.frombuffer(reply.to_bytes(), np.uint8), **prefixed("state", state)}
+        facts = {"sequence": request.sequence, "tag": request.tag.hex(), "inputs": _inputs(request, data)}
         RECORD.write(folder / "record.safetensors", arrays, facts, force=True)
         sync_folder(folder)
 
-    def log(self, request: Request, share: bytes) -> None:
+    def log(self, request: Request, members: Sequence[str], reply: Reply) -> None:
         entry = {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "run": request.run,
@@ -72,14 +79,28 @@ class Ledger:
             "step": request.step,
             "model_hash": request.model_hash,
             "tag": request.tag.hex(),
-            "bytes": len(share),
-            "share_hash": hashlib.sha256(share).hexdigest(),
+            "bytes": len(reply.share),
+            "share_hash": hashlib.sha256(reply.share).hexdigest(),
+            "summed_with": list(members) if reply.share else [],
+            "vote": reply.vote,
         }
         with self._log.open("a") as log:
             log.write(json.dumps(entry) + "\n")
 
+    def consents(self) -> list[str]:
+        """The sites that this one's operator agrees to go on without."""
+        try:
+            return [str(site) for site in json.loads(self._consents.read_bytes())]
+        except FileNotFoundError:
+            return []
+        except (ValueError, TypeError):
+            raise StegvoxError(f"{self._consents}: is damaged; delete it") from None
+
+    def set_consents(self, sites: Collection[str]) -> None:
+        write_bytes(self._consents, json.dumps(sorted(sites)).encode(), force=True)
+
     def comparison(self, run: str) -> dict[str, Any]:
-        """The metrics of a finished run's "start" and "federated" models on the site's validation clips."""
+        """How a finished run's model compares with the one before it, on the site's held-back calls."""
         return dict(json.loads((self.run_folder(run) / COMPARISON).read_bytes()))
 
     def sent(self) -> list[dict[str, Any]]:
@@ -88,10 +109,25 @@ class Ledger:
         return [json.loads(line[line.rindex("{") :]) for line in lines if line.endswith("}")]
 
 
-def comparison_line(comparison: dict[str, Any]) -> str:
+def _inputs(request: Request, data: str) -> str:
+    return fingerprint([], data, request.plan.to_json())
+
+
+def comparison_lines(comparison: dict[str, Any]) -> list[str]:
     start, end = comparison["start"], comparison["federated"]
     changes = (f"{name} {start[name]:.4f} -> {end[name]:.4f}" for name in ("accuracy", "fpr", "fnr", "auc"))
-    return f"On this site's {end['clips']} validation clips, start -> federated: {', '.join(changes)}"
+    lines = [f"On this site's {end['clips']} validation clips, start -> federated: {', '.join(changes)}"]
+    if flagged := comparison.get("flagged"):
+        width = max(map(len, flagged))
+        lines.append("Held-back streams of 10 s that `scan` flags, before -> federated:")
+        for kind, row in flagged.items():
+            before = "     -" if row["before"] is None else f"{row['before']:6.1%}"
+            lines.append(f"  {kind:{width}}  {before} -> {row['federated']:6.1%}  of {row['streams']}")
+    if comparison.get("worse"):
+        lines.append(f"This site keeps its model: the new one is worse on {', '.join(comparison['worse'])}.")
+    elif "worse" in comparison:
+        lines.append("This site adopted the federated model.")
+    return lines
 
 
 def sync_folder(folder: Path) -> None:

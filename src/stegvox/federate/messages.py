@@ -1,4 +1,4 @@
-"""All that passes between the coordinator and a site: a request, and a share or a refusal in reply."""
+"""All that passes between the coordinator and a site: a request, a reply, and a site's standing notice."""
 
 import hashlib
 import json
@@ -8,24 +8,24 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import safetensors
+import safetensors.numpy
 from numpy.typing import NDArray
 
+from stegvox.core.archive import Arrays
 from stegvox.core.errors import StegvoxError
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.plan import Plan
-from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES, FixedPoint
+from stegvox.federate.roster import Group
 
-# A run takes the census in round 0, repeats the next three steps in each round, and ends with the last two.
-CENSUS, UPDATE, CENTRE, VALIDATE = "census", "update", "centre", "validate"
-CALIBRATE, FINISH = "calibrate", "finish"
-# Each step's place in a round, and the later steps' versions of the protocol. Sites' records depend on both.
-_PLACES = {CENSUS: 0, UPDATE: 1, CENTRE: 1.5, VALIDATE: 2, CALIBRATE: 3, FINISH: 4}
-_VERSIONS = {CENTRE: 2}
+VERSION = 3
+CENSUS, UPDATE, CENTRE, VALIDATE, FINISH = STEP_NAMES = "census", "update", "centre", "validate", "finish"
 
 Vector = NDArray[np.float32]
 
 _RUN = re.compile(r"[0-9a-z][0-9a-z-]{0,63}")  # it names a folder at each site
-_SHARE, _REFUSAL = b"S", b"R"
+_MALFORMED = (StegvoxError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_MAX_HEADER_BYTES = 2**15  # of a reply or a notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,37 +33,22 @@ class Request:
     """One step of a run. Every site gets the same one.
 
     Attributes:
+        sequence: it rises with each step of a run.
+        excluded: the sites that are left out of their groups' sums.
         weights: the global model.
-        samples, proof: the sums of the census.
-        result: at the finish, the summed calibration tally and the facts for the model file.
+        facts, arrays: what else the step needs.
     """
 
     run: str
-    roster: tuple[str, ...]
+    sequence: int
+    groups: tuple[Group, ...]
+    excluded: tuple[str, ...]
     plan: Plan
     step: str
     round: int
     weights: Vector
-    learning_rate: float
-    samples: int
-    proof: int
-    result: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def position(self) -> tuple[int, float]:
-        """It rises with each step of a run."""
-        return self.round, _PLACES[self.step]
-
-    @property
-    def encoding(self) -> FixedPoint:
-        if self.step != UPDATE:
-            return STATISTICS
-        return PAPER_WEIGHTS if self.plan.precision == "paper" else UPDATES
-
-    @property
-    def origin(self) -> NDArray[np.float64]:
-        """What an update is measured from. The paper sends whole weights; their changes are far smaller."""
-        return self.weights.astype(np.float64) * (self.plan.precision != "paper")
+    facts: dict[str, Any] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)
 
     @cached_property
     def model_hash(self) -> str:
@@ -72,56 +57,75 @@ class Request:
     @cached_property
     def tag(self) -> bytes:
         """Covers the whole request, so shares add up only if every site was sent the same one."""
-        return hashlib.sha256(self._header() + self.model_hash.encode()).digest()
+        return hashlib.sha256(self.to_bytes()).digest()
 
     def to_bytes(self) -> bytes:
-        return self._header() + b"\n" + self.weights.astype("<f4", copy=False).tobytes()
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        arrays = values.pop("arrays") | {"weights": values.pop("weights")}
+        header = json.dumps(values | {"version": VERSION, "plan": self.plan.to_json()})
+        return header.encode() + b"\n" + safetensors.numpy.save(arrays)
 
     @classmethod
     def from_bytes(cls, message: bytes) -> Self:
         header, _, body = message.partition(b"\n")
         try:
             values = json.loads(header)
-            if values.pop("version") not in (1, *_VERSIONS.values()):
+            if values.pop("version") != VERSION:
                 raise RefusalError("it runs another version of stegvox than the coordinator")
+            arrays = safetensors.numpy.load(body)
             parsed = {
-                "plan": Plan(**values["plan"]),
-                "roster": tuple(values["roster"]),
-                "weights": np.frombuffer(body, "<f4"),
+                "plan": Plan.from_json(values["plan"]),
+                "groups": tuple(map(tuple, values["groups"])),
+                "excluded": tuple(map(str, values["excluded"])),
+                "weights": arrays.pop("weights").astype(np.float32, copy=False).ravel(),
+                "facts": {**values["facts"]},
+                "arrays": arrays,
             }
             request = cls(**values | parsed)
-            counts = request.round, request.samples, request.proof
+            counts = request.round, request.sequence
             if (
                 _RUN.fullmatch(request.run)
-                and request.step in _PLACES
-                and all(type(count) is int and 0 <= count < 2**63 for count in counts)
-                and 0 <= request.learning_rate <= 1
+                and request.step in STEP_NAMES
+                and all(type(count) is int and 0 <= count < 2**31 for count in counts)
             ):
                 return request
         except RefusalError:
             raise
-        except (StegvoxError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (*_MALFORMED, safetensors.SafetensorError):
             pass
         raise RefusalError("the request is malformed")
 
-    def _header(self) -> bytes:
-        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "weights"}
-        return json.dumps(
-            values | {"version": _VERSIONS.get(self.step, 1), "plan": self.plan.to_json()}
-        ).encode()
+
+@dataclass(frozen=True)
+class Reply:
+    """A site's encrypted `share`, if it is in the sum, and its open `vote`; or why there is neither."""
+
+    share: bytes = b""
+    vote: bool | None = None
+    refusal: str | None = None
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"vote": self.vote, "refusal": self.refusal}).encode() + b"\n" + self.share
+
+    @classmethod
+    def from_bytes(cls, message: bytes) -> Self:
+        header, _, share = message.partition(b"\n")
+        try:
+            values = json.loads(header[:_MAX_HEADER_BYTES])
+            if values["refusal"] is not None:
+                return cls(refusal="".join(filter(str.isprintable, values["refusal"][:400])) or "it refused")
+            return cls(share, None if values["vote"] is None else bool(values["vote"]))
+        except _MALFORMED:
+            return cls(refusal="its reply is damaged")
 
 
-def share_reply(share: bytes) -> bytes:
-    return _SHARE + share
+def write_notice(consents: list[str]) -> bytes:
+    """`consents` names the sites that this one's operator agrees to go on without."""
+    return json.dumps({"consents": consents}).encode()
 
 
-def refusal_reply(reason: str) -> bytes:
-    return _REFUSAL + reason.encode()
-
-
-def read_reply(site: str, reply: bytes) -> bytes:
-    """The share in a site's reply. A refusal is raised, with the site's name."""
-    if reply[:1] == _SHARE:
-        return reply[1:]
-    reason = "".join(filter(str.isprintable, reply[1:400].decode(errors="replace")))
-    raise StegvoxError(f"site {site}: {reason if reply[:1] == _REFUSAL else 'its reply is damaged'}")
+def read_notice(notice: bytes) -> list[str]:
+    try:
+        return [str(site) for site in json.loads(notice[:_MAX_HEADER_BYTES])["consents"]]
+    except _MALFORMED:
+        return []

@@ -8,7 +8,7 @@ from pathlib import Path
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, atomic_folder, check_output_folder
 from stegvox.federate.kit import Kit
-from stegvox.federate.roster import COORDINATOR, deal
+from stegvox.federate.roster import COORDINATOR, deal, form_groups
 from stegvox.federate.secure.scheme import SCHEMES, check_site_count
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -26,6 +26,7 @@ class Federation:
     sites: list[str]
     scheme: str = "masks"
     modulus_bits: int = 3072
+    groups: int | list[list[str]] = 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.sites, list):
@@ -41,6 +42,7 @@ class Federation:
             if site.lower() in taken:
                 raise StegvoxError(f"the name {site!r} is already taken; give each site its own")
             taken.add(site.lower())
+        form_groups(self.sites, self.groups)
         address = _ADDRESS.fullmatch(str(self.coordinator))
         if not (address and 0 < int(address[2]) < 2**16):
             raise StegvoxError('coordinator must be a host name or IPv4 address and a port: "host:8002"')
@@ -75,7 +77,9 @@ def read_federation(path: PathLike) -> Federation:
 def provision(federation: PathLike | Federation, out: PathLike, *, force: bool = False) -> dict[str, Path]:
     """Write a kit for each party under `out`, and return their folders by name. Nothing else is kept."""
     if not isinstance(federation, Federation):
-        federation = read_federation(federation)
+        file, federation = federation, read_federation(federation)
+        for name in (COORDINATOR, *federation.sites):  # `out` itself may well hold the file
+            check_output_folder(Path(out, name), force=True, inputs=file)
     out = check_output_folder(out, force=force)
     folders = {name: out / name for name in (COORDINATOR, *federation.sites)}
     for folder in folders.values():
@@ -84,7 +88,12 @@ def provision(federation: PathLike | Federation, out: PathLike, *, force: bool =
     from stegvox.federate.engine.workspace import write_workspaces
 
     host, _, port = federation.coordinator.partition(":")
-    parties = deal(federation.sites, federation.scheme, modulus_bits=int(federation.modulus_bits))
+    parties = deal(
+        federation.sites,
+        federation.scheme,
+        groups=federation.groups,
+        modulus_bits=int(federation.modulus_bits),
+    )
     with atomic_folder(out, force=force) as partial:
         kits = [Kit(partial / party.name, federation.name, host, int(port), party) for party in parties]
         for kit in kits:

@@ -13,6 +13,7 @@ def serve(kit: PathLike, *, listen: str | None = None) -> NoReturn:
     The engine takes over the process: call this once, in a process of its own.
     """
     own = load_kit(kit, coordinator=True)
+    own.check_dates()
     with own.in_use():  # before the slow imports, so that a `run` started alongside finds it
         from stegvox.federate.engine.controller import listening
         from stegvox.federate.supervisor import Supervisor

@@ -1,6 +1,7 @@
 """The coordinator's end: a FLARE server that hands one message to every site and gathers their answers."""
 
 import ipaddress
+import math
 import secrets
 import socket
 import threading
@@ -18,7 +19,17 @@ from nvflare.private.fed.app.server import server_train
 from nvflare.private.fed.server import fed_server
 
 from stegvox.core.errors import StegvoxError
-from stegvox.federate.engine.lockdown import ANSWER, ASK, CHANNEL, HOLD_S, TICKET_BYTES, running
+from stegvox.federate.engine.lockdown import running
+from stegvox.federate.engine.pieces import (
+    ANSWER,
+    ASK,
+    CHANNEL,
+    HOLD_S,
+    MAX_MESSAGE_BYTES,
+    MAX_PIECE_BYTES,
+    TICKET_BYTES,
+    Piece,
+)
 from stegvox.federate.kit import Kit
 
 _OPEN_CHANNELS = (
@@ -35,19 +46,25 @@ class Controller:
     def __init__(self, cell: Any) -> None:
         self.cell = cell
         self._changed = threading.Condition()
-        self._posted = b""  # a ticket, which the answers repeat, and the message
+        self._ticket, self._posted = b"", b""
         self._answers: dict[str, bytes] = {}
+        self._arriving: dict[str, bytearray] = {}
+        self._notices: dict[str, bytes] = {}
         self._heard: dict[str, float] = {}
+        self._asked: dict[str, float] = {}
+        # FLARE has 64 threads for requests, so a question that must wait holds a future and no thread.
+        self._held: list[tuple[float, str, Piece, Future[Any]]] = []
         self._closed = False
         cell.register_request_cb(channel=CHANNEL, topic=ASK, cb=self._ask)
         cell.register_request_cb(channel=CHANNEL, topic=ANSWER, cb=self._answer)
         cell.core_cell.set_message_interceptor(self._hear)
+        threading.Thread(target=self._release_questions, daemon=True).start()
 
     def post(self, message: bytes | None) -> None:
         """Replace the message that awaits answers. None withdraws it."""
         with self._changed:
-            self._posted = b"" if message is None else secrets.token_bytes(TICKET_BYTES) + message
-            self._answers = {}
+            self._ticket = b"" if message is None else secrets.token_bytes(TICKET_BYTES)
+            self._posted, self._answers, self._arriving = message or b"", {}, {}
             self._changed.notify_all()
 
     def answers(self, *, more_than: int, timeout_s: float) -> dict[str, bytes]:
@@ -56,13 +73,21 @@ class Controller:
             self._changed.wait_for(lambda: len(self._answers) > more_than, timeout_s)
             return dict(self._answers)
 
+    def notices(self) -> dict[str, bytes]:
+        """What each site sent with its latest question."""
+        return dict(self._notices)
+
+    def last_asked(self, site: str) -> float:
+        """When the site last asked for work or sent some, by `time.monotonic`."""
+        return self._asked.get(site, -math.inf)
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self.post(None)
 
     def is_connected(self, site: str) -> bool:
-        heard = time.monotonic() - self._heard.get(site, -_SILENT_S) < _SILENT_S
+        heard = time.monotonic() - self._heard.get(site, -math.inf) < _SILENT_S
         return heard and bool(self.cell.core_cell.is_cell_connected(site))
 
     def _hear(self, message: Any) -> Any:
@@ -72,21 +97,56 @@ class Controller:
         return make_reply(ReturnCode.INVALID_REQUEST, error="a stegvox coordinator takes no commands")
 
     def _ask(self, request: Any) -> Any:
-        site = _sender(request)
+        site, wanted = _sender(request), Piece.from_bytes(request.payload)
         with self._changed:
-            due = self._changed.wait_for(
-                lambda: self._closed or (self._posted and site not in self._answers), HOLD_S
-            )
-            if self._closed:
-                return make_reply(ReturnCode.SERVICE_UNAVAILABLE)
-            return make_reply(ReturnCode.OK, body=self._posted if due else None)
+            self._notices[site], self._asked[site] = wanted.content, time.monotonic()
+            if self._is_due(site):
+                return self._offer(site, wanted)
+            reply: Future[Any] = Future()
+            self._held.append((time.monotonic() + HOLD_S, site, wanted, reply))
+            return reply
+
+    def _is_due(self, site: str) -> bool:
+        return self._closed or bool(self._ticket and site not in self._answers)
+
+    def _offer(self, site: str, wanted: Piece) -> Any:
+        if self._closed:
+            return make_reply(ReturnCode.SERVICE_UNAVAILABLE)
+        if not self._is_due(site):
+            return make_reply(ReturnCode.OK)
+        offset = wanted.offset if wanted.ticket == self._ticket else 0
+        content = self._posted[offset : offset + min(wanted.size, MAX_PIECE_BYTES)]
+        return make_reply(
+            ReturnCode.OK, body=Piece(self._ticket, offset, len(self._posted), content).to_bytes()
+        )
+
+    def _release_questions(self) -> None:
+        while not self._closed:
+            with self._changed:
+                self._changed.wait_for(lambda: any(self._is_due(site) for _, site, *_ in self._held), 0.5)
+                held, self._held, replies = self._held, [], []
+                for deadline, site, wanted, reply in held:
+                    if self._is_due(site) or deadline < time.monotonic():
+                        replies.append((reply, self._offer(site, wanted)))
+                    else:
+                        self._held.append((deadline, site, wanted, reply))
+            for reply, offer in replies:
+                reply.set_result(offer)
 
     def _answer(self, request: Any) -> Any:
-        answer = bytes(request.payload)
+        """Replies with how much of the answer has come, or with nothing if no more is wanted."""
+        site, piece = _sender(request), Piece.from_bytes(request.payload)
         with self._changed:
-            if self._posted and answer[:TICKET_BYTES] == self._posted[:TICKET_BYTES]:
-                self._answers[_sender(request)] = answer[TICKET_BYTES:]
-                self._changed.notify_all()
+            self._asked[site] = time.monotonic()
+            if piece.ticket != self._ticket or site in self._answers or piece.size > MAX_MESSAGE_BYTES:
+                return make_reply(ReturnCode.OK)
+            arrived = self._arriving.setdefault(site, bytearray())
+            if piece.offset <= len(arrived):
+                arrived[piece.offset :] = piece.content
+            if len(arrived) < piece.size:
+                return make_reply(ReturnCode.OK, body=Piece(piece.ticket, len(arrived), 0).to_bytes())
+            self._answers[site] = bytes(self._arriving.pop(site))
+            self._changed.notify_all()
         return make_reply(ReturnCode.OK)
 
 

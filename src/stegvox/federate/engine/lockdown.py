@@ -10,26 +10,28 @@ from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import chdir, contextmanager
+from functools import partial, partialmethod
 from logging.handlers import RotatingFileHandler
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
+import aiohttp
 import nvflare
+from aiohttp import web
 from nvflare.fuel.f3.cellnet.core_cell import CoreCell
-from nvflare.fuel.f3.drivers import net_utils
+from nvflare.fuel.f3.drivers import aio_http_driver, net_utils
 from nvflare.fuel.f3.mpm import MainProcessMonitor
+from nvflare.fuel.utils.argument_utils import parse_vars
 from nvflare.fuel.utils.fobs import lobs
 from nvflare.fuel.utils.fobs.fobs import FOBS_TYPE, Packer
 from nvflare.private.fed import authenticator
+from nvflare.private.fed.app import fl_conf
 
 from stegvox.core.errors import StegvoxError
 from stegvox.federate.engine.workspace import ORGANISATION, tls_context
 from stegvox.federate.kit import Kit
 
-CHANNEL = "stegvox"
-ASK, ANSWER = "ask", "answer"
-TICKET_BYTES = 16
-HOLD_S = 5.0  # how long the coordinator holds a site's question open when it has no work for it
+PING_S = 40.0  # after this much silence; the connection is closed if half as long again brings no reply
 
 _VERSION = "2.9.0"
 _PLAIN_TYPES = {
@@ -48,6 +50,7 @@ def running(kit: Kit, program: ModuleType, ready: "Future[Any]", **arguments: An
             f"nvflare {nvflare.__version__} is not reviewed; run: pip install nvflare=={_VERSION}"
         )
     _lock_down(kit)
+    _mend(kit, program)
     _log_to(kit)
     program.configure_logging = lambda workspace: None  # type: ignore[attr-defined]
     settings = ["secure_train=true", f"uid={kit.party.name}", f"org={ORGANISATION}", "config_folder="]
@@ -90,6 +93,21 @@ def _lock_down(kit: Kit) -> None:
         return unpack(packer, item)
 
     Packer.unpack = unpack_plain
+
+
+def _mend(kit: Kit, program: ModuleType) -> None:
+    # It reads a site named `no`, `1` or `inf` as a boolean or a number.
+    for module in (program, fl_conf):
+        module.parse_vars = lambda items: parse_vars(items) | {"uid": kit.party.name}  # type: ignore[union-attr]
+    # It never notices a connection that stays open and carries nothing, and waits 5 minutes for a new one.
+    session, timeout = aiohttp.ClientSession, aiohttp.ClientTimeout(total=PING_S)
+    session.ws_connect = partialmethod(session.ws_connect, heartbeat=PING_S)  # type: ignore[assignment, method-assign]
+    aio_http_driver.aiohttp = SimpleNamespace(
+        **vars(aiohttp) | {"ClientSession": partial(session, timeout=timeout)}
+    )
+    aio_http_driver.web = SimpleNamespace(
+        **vars(web) | {"WebSocketResponse": lambda **own: web.WebSocketResponse(heartbeat=PING_S, **own)}
+    )
 
 
 def _refuse(what: object) -> NoReturn:

@@ -5,15 +5,17 @@ import logging
 import ssl
 import tempfile
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from nvflare.lighter.constants import CtxKey
-from nvflare.lighter.impl.cert import CertBuilder
+from nvflare.lighter.impl import cert
 from nvflare.lighter.impl.static_file import StaticFileBuilder
 from nvflare.lighter.impl.workspace import WorkspaceBuilder
 from nvflare.lighter.provision import prepare_project
 from nvflare.lighter.provisioner import Provisioner
+from nvflare.lighter.utils import generate_cert
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import write_bytes
@@ -22,6 +24,7 @@ from stegvox.federate.secure.encoding import MAX_SITES
 
 ORGANISATION = "stegvox"
 
+_LIFE, _CLOCK_SKEW = timedelta(days=360), timedelta(days=2)  # FLARE allows for no slow clock
 _RIGHTS = ("submit_job", "manage_job", "byoc", "shell_commands", "operate", "configure_job_log", "view")
 _AUTHORIZATION = {
     "format_version": "1.0",
@@ -54,8 +57,11 @@ def write_workspaces(kits: Sequence[Kit]) -> None:
         for kit in kits
     ]
     project = prepare_project({"api_version": 3, "name": first.federation, "participants": participants})
+    now = datetime.now(UTC)
+    dates = {"not_valid_before": now - _CLOCK_SKEW, "not_valid_after": now + _LIFE}
+    cert.generate_cert = lambda *arguments, **options: generate_cert(*arguments, **options | dates)
     with tempfile.TemporaryDirectory(dir=first.folder.parent) as scratch:
-        builders = [WorkspaceBuilder(), StaticFileBuilder(), CertBuilder()]
+        builders = [WorkspaceBuilder(), StaticFileBuilder(), cert.CertBuilder()]
         built = Provisioner(scratch, builders).provision(project, logger=logging.getLogger("nvflare"))
         if built.get(CtxKey.BUILD_ERROR):
             raise StegvoxError("NVIDIA FLARE could not make the certificates")

@@ -1,7 +1,8 @@
 """Joye and Libert's aggregation scheme (2013), with many values packed in each plaintext.
 
 A ciphertext is (1 + mN) H(tag, block)^s mod N^2. The parties' secrets s add up to zero and N's factors are
-discarded, so only the product of every party's H^s cancels.
+discarded, so only the product of every party's H^s cancels. Each s is a signed sum of numbers that the party
+shares with the others in the sum, so one set of keys serves any group.
 """
 
 import hashlib
@@ -18,29 +19,25 @@ from numpy.typing import NDArray
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.jit import THREADS
-from stegvox.federate.secure.scheme import Key
+from stegvox.federate.secure.scheme import Key, Members
 
 _BLOCKS_PER_TASK = 4
 
 
-def generate(sites: int, modulus_bits: int) -> tuple[bytes, list[bytes]]:
+def generate(modulus_bits: int) -> bytes:
     if modulus_bits % 16 or not 256 <= modulus_bits <= 8192:
         raise StegvoxError(f"a modulus of {modulus_bits} bits is not a multiple of 16 from 256 to 8192")
-    modulus = _prime(modulus_bits // 2) * _prime(modulus_bits // 2)
-    exponents = [secrets.randbits(2 * modulus_bits + 1) - (1 << 2 * modulus_bits) for _ in range(sites)]
-    return modulus.to_bytes(modulus_bits // 8), [
-        exponent.to_bytes(modulus_bits // 4 + 2, signed=True) for exponent in [-sum(exponents), *exponents]
-    ]
+    return (_prime(modulus_bits // 2) * _prime(modulus_bits // 2)).to_bytes(modulus_bits // 8)
 
 
 def size(key: Key, length: int, bits: int) -> int:
     return math.ceil(length / _slots(key, bits)) * 2 * len(key.public)
 
 
-def encrypt(key: Key, tag: bytes, values: NDArray[np.int64], bits: int) -> bytes:
+def encrypt(key: Key, tag: bytes, members: Members, values: NDArray[np.int64], bits: int) -> bytes:
     modulus, square = _moduli(key)
     plaintexts = _pack(values, _slots(key, bits), bits)
-    pads = _pads(key, tag, len(plaintexts))
+    pads = _pads(key, tag, members, len(plaintexts))
     return _join(key, ((1 + m * modulus) * pad % square for m, pad in zip(plaintexts, pads, strict=True)))
 
 
@@ -52,13 +49,15 @@ def combine(key: Key, ciphertexts: Sequence[memoryview], bits: int) -> bytes:
     return _join(key, total)
 
 
-def decrypt(key: Key, tag: bytes, total: bytes, length: int, bits: int) -> NDArray[np.int64] | None:
+def decrypt(
+    key: Key, tag: bytes, members: Members, total: bytes, length: int, bits: int
+) -> NDArray[np.int64] | None:
     modulus, square = _moduli(key)
     slots = _slots(key, bits)
     offset = _offset(slots, bits)
     blocks = _split(key, memoryview(total))
     plaintexts = []
-    for block, pad in zip(blocks, _pads(key, tag, len(blocks)), strict=True):
+    for block, pad in zip(blocks, _pads(key, tag, members, len(blocks)), strict=True):
         plaintext, remainder = divmod(block * pad % square, modulus)
         plaintexts.append(int((plaintext + offset) % modulus))
         if remainder != 1 or plaintexts[-1].bit_length() > slots * bits:
@@ -78,10 +77,19 @@ def _moduli(key: Key) -> tuple[Any, Any]:
     return modulus, modulus * modulus
 
 
-def _pads(key: Key, tag: bytes, blocks: int) -> list[Any]:
+def _exponent(key: Key, tag: bytes, members: Members) -> Any:
+    if key.exponent:
+        return gmpy2.mpz.from_bytes(key.exponent, signed=True)
+    zeros = bytes(2 * len(key.public))
+    return sum(
+        sign * gmpy2.mpz.from_bytes(pair.update(zeros)) for sign, pair in key.pair_streams(tag, members)
+    )
+
+
+def _pads(key: Key, tag: bytes, members: Members, blocks: int) -> list[Any]:
     """H(tag, block)^s for each block. This is nearly all of the work; gmpy2 does it without the GIL."""
     _, square = _moduli(key)
-    exponent = gmpy2.mpz.from_bytes(key.secret, signed=True)
+    exponent = _exponent(key, tag, members)
 
     def some_pads(first: int) -> Any:
         bases = []

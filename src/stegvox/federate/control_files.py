@@ -1,4 +1,4 @@
-"""The two files in the coordinator's kit through which `run` and `stop` give orders and `serve` reports.
+"""The two files in the coordinator's kit through which `run`, `stop` and `finish` talk to `serve`.
 
 Files outlive a crash of either side, and need no administration port.
 """
@@ -7,7 +7,7 @@ import json
 import secrets
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import write_bytes
@@ -18,12 +18,14 @@ IDLE, TRAINING, STOPPED, FAILED, FINISHED = "idle", "training", "stopped", "fail
 
 
 @dataclass(frozen=True)
-class _Note:
+class _ControlFile:
     """Its format has the kit's version."""
+
+    file_name: ClassVar[str]
 
     @classmethod
     def read(cls, kit: Kit) -> Self | None:
-        path = cls._path(kit)
+        path = kit.folder / cls.file_name
         try:
             return cls(**json.loads(path.read_bytes()))
         except FileNotFoundError:
@@ -32,26 +34,27 @@ class _Note:
             raise StegvoxError(f"{path}: is damaged; delete it") from None
 
     def write(self, kit: Kit) -> None:
-        write_bytes(self._path(kit), json.dumps(asdict(self), indent=2).encode(), force=True)
-
-    @classmethod
-    def _path(cls, kit: Kit) -> Path:
-        return kit.folder / f"{cls.__name__.lower()}.json"
+        write_bytes(kit.folder / self.file_name, json.dumps(asdict(self), indent=2).encode(), force=True)
 
 
 @dataclass(frozen=True)
-class Order(_Note):
-    """Train `run`, or `stop` it. A site that stays away for `wait_s` fails the run."""
+class Command(_ControlFile):
+    """Train `run`, `stop` it, or `finish` it now. It waits `wait_s` for a site that it cannot do without."""
+
+    file_name = "order.json"
 
     run: str
     wait_s: float
     stop: bool = False
+    finish: bool = False
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
 @dataclass(frozen=True)
-class Report(_Note):
-    """How the order with `token` is going."""
+class Progress(_ControlFile):
+    """How the command with `token` is going. `absent` says why each site had no part in the last step."""
+
+    file_name = "report.json"
 
     token: str = ""
     run: str = ""
@@ -61,8 +64,13 @@ class Report(_Note):
     step: str = ""
     losses: list[float] = field(default_factory=list)
     accuracies: list[float] = field(default_factory=list)
+    objectors: list[list[str]] = field(default_factory=list)
     connected: list[str] = field(default_factory=list)
     waiting_for: list[str] = field(default_factory=list)
+    absent: dict[str, str] = field(default_factory=dict)
+    excluded: list[str] = field(default_factory=list)
+    adopted_by: list[str] = field(default_factory=list)
+    declined_by: list[str] = field(default_factory=list)
 
 
 def checkpoint_path(kit: Kit, run: str) -> Path:
