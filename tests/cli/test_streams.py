@@ -17,7 +17,7 @@ def two_way(tmp_path):
     held = b.call(SPEECH[:50]) + b.call(SPEECH[50:], sequence=125, timestamp=8000 * 31, start=30)
     back = b.on_wire(b.call(SPEECH[:20], ssrc=0), b.B, b.A)
     path = tmp_path / "call.pcap"
-    path.write_bytes(b.pcap(b.on_wire(held) + b.on_wire(b.call(SPEECH, kind=8, ssrc=7)) + back))
+    path.write_bytes(b.pcap(b.on_wire(held) + b.on_wire(b.call([b"\xd5" * 80] * 100, kind=8, ssrc=7)) + back))
     return path
 
 
@@ -34,8 +34,7 @@ def test_decode_writes_the_samples_and_keeps_an_existing_file(cli, tmp_path):
 def test_decode_gives_each_stream_a_file_with_its_timing(cli, two_way, tmp_path):
     result = cli("decode", two_way, tmp_path / "out.wav")
     durations = {Path(line).name: soundfile.info(line).duration for line in result.stdout.splitlines()}
-    assert durations == {"out-1-0x00001234.wav": 30.5, "out-2-0x00000000.wav": 0.2}
-    assert "PCMA" in result.stderr
+    assert durations == {"out-1-0x00001234.wav": 30.5, "out-2-0x00000000.wav": 0.2, "out-3-0x00000007.wav": 1}
     cli("decode", two_way, tmp_path / "folder", "--ssrc", "0")
     assert soundfile.info(tmp_path / "folder/call.wav").duration == 0.2
 

@@ -4,18 +4,19 @@ import gzip
 import json
 import struct
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from stegvox.capture import spool
+from stegvox.capture.flow import RtpId
 from stegvox.core import source
 from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Kind
 from stegvox.g729.frames import pack
-from stegvox.streams.capture import reader as capture_reader
-from stegvox.streams.capture import spool
+from stegvox.streams import captures
 from stegvox.streams.reader import read_stream, read_streams
-from stegvox.streams.track import RtpId
 from tests.streams import builder as b
 
 SPEECH = b.frames(120)
@@ -35,10 +36,13 @@ def test_real_captures_have_tsharks_streams_and_counts(test_data):
         for stream in streams:
             track = found.pop(f"{stream['ssrc']} {stream['flow']}")
             assert track.lost_packets == stream["seq_missing"], name
-            assert (track.frames and track.frames.speech_frames) == stream.get("g729_frames"), name
-            assert bool(track.reason) == ("g729_frames" not in stream)
-        # tshark takes this file's port for another protocol's, and so misses its GSM.
-        assert [track.codec for track in found.values()] == ["gsm"] * 3 * (name == "rtpproxy-dlt-null.pcap")
+            assert len(track.flow.packets) == stream["packets"], name
+            if "g729_frames" in stream:  # tshark counts one take of a repeated number, and stegvox each
+                frames = 5066 if name == "rtpproxy-sess6.a.pcap" else stream["g729_frames"]
+                assert track.frame_count == frames, name
+        # tshark takes one file's port for another protocol's, and does not look for RTP in TCP.
+        beyond = {"rtpproxy-dlt-null.pcap": ["gsm"] * 3, "ndpi-rtp-vlan.pcapng": ["pcma"]}
+        assert [track.codec for track in found.values()] == beyond.get(name, [])
 
 
 def test_real_capture_gives_tsharks_payloads_and_the_sip_call(test_data, tshark):
@@ -128,7 +132,6 @@ def test_ip_options_turn_channels_and_rtp_extras(read, tshark):
 def test_concurrent_calls_across_blocks_and_spool_runs(container, read, monkeypatch):
     monkeypatch.setattr(source.Source.read, "__defaults__", (997,))
     monkeypatch.setattr(spool, "RUN_BYTES", 3000)
-    monkeypatch.setattr(capture_reader, "RUN_BYTES", 3000)
     calls = [b.frames(60, seed) for seed in range(25)]
     packets = [
         packet
@@ -172,7 +175,9 @@ def test_a_dynamic_type_without_sdp_is_known_by_its_frames(read):
 
 def test_a_port_used_again_follows_the_later_call(read):
     first = b.invite(b.B, {97: "G729"}) + b.on_wire(b.call(SPEECH, kind=97))
-    second = b.invite(b.B, {97: "iLBC"}, call_id="two\x1b[2J") + b.on_wire(b.call(SPEECH, kind=97, ssrc=2))
+    second = b.invite(b.B, {97: "iLBC"}, call_id="two\x1b[2J") + b.on_wire(
+        b.call([b"iLBC" * 9] * 60, 1, kind=97, ssrc=2)
+    )
     one, two = read(b.pcap(first + second))
     assert (one.codec, two.codec, two.frames) == ("g729", "ilbc", None)
     assert one.call.endswith("one@example.com")
@@ -186,7 +191,7 @@ def test_srtp_without_sdp_is_not_read(tag_bytes, count, read):
     ciphertext = [random.bytes(10) for _ in range(count)]
     (track,) = read(b.pcap(b.on_wire(b.call(ciphertext, tag=random.bytes(tag_bytes)))))
     assert track.frames is None
-    assert "encrypted" in track.reason
+    assert track.is_encrypted == ("encrypted" in track.reason) == (tag_bytes > 0)  # noise alone is no SRTP
 
 
 def test_srtp_too_short_for_parity_is_known_by_its_sdp_or_its_tag(read):
@@ -200,7 +205,7 @@ def test_a_call_that_turns_to_encryption_keeps_only_its_clear_part(read):
     (track,) = read(b.pcap(b.on_wire(b.call(clear + [random.bytes(10) for _ in range(200)]))))
     assert 370 <= len(speech_of(track)) <= 400
     assert speech_of(track) == clear[: len(speech_of(track))]
-    assert "encrypted or damaged" in track.notes[0]
+    assert "frames that are not G.729" in track.notes[0]
 
 
 @pytest.mark.parametrize("container", [b.pcap, b.pcapng])
@@ -245,17 +250,15 @@ def test_an_unknown_link_type_is_not_taken_for_an_empty_capture(read):
         read(b.pcap(WIRE, link=147))
 
 
-def test_limits(read, monkeypatch):
-    monkeypatch.setattr(spool, "MAX_FRAMES", 100)
-    assert "longer than" in read(b.pcap(WIRE))[0].reason
-    monkeypatch.setattr(capture_reader, "MAX_STREAMS", 1)
-    with pytest.raises(StegvoxError, match="more than 1 RTP streams"):
-        read(b.pcap(WIRE + b.on_wire(CALL, b.B, b.A)))
+def test_a_stream_past_the_limit_is_named_once(read, monkeypatch):
+    monkeypatch.setattr(captures, "WHOLE_STREAMS", replace(captures.WHOLE_STREAMS, part_bytes=2000))
+    (track,) = read(b.pcap(WIRE))
+    assert "longer than" in track.reason
 
 
 def test_choosing_one_stream(read):
     back = b.on_wire(b.call(SPEECH[:50], ssrc=0), b.B, b.A)
-    read(b.pcap(WIRE + b.on_wire(b.call(SPEECH, kind=0, ssrc=5)) + back))
+    read(b.pcap(WIRE + b.on_wire(b.call([b"\xff" * 80] * 50, kind=0, ssrc=5)) + back))
     assert (
         read_stream(read.path, ssrc=0).speech_frames == read_stream(read.path, number=2).speech_frames == 50
     )

@@ -12,9 +12,9 @@ import soundfile
 from stegvox.core import source
 from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Kind
+from stegvox.g729.files import limits
+from stegvox.g729.files.codewords import format_codewords
 from stegvox.g729.frames import FIELD_NAMES, pack
-from stegvox.streams import track
-from stegvox.streams.codewords import format_codewords
 from stegvox.streams.reader import read_stream
 from stegvox.streams.track import NotG729Error
 from stegvox.streams.writer import write_stream
@@ -87,7 +87,9 @@ def test_ordinary_audio_is_not_g729(format, subtype, read):
     for samples in (0 * noise, noise / 30_000, noise / 10, np.sin(np.arange(16_000) * np.pi / 4) / 2):
         file = io.BytesIO()
         soundfile.write(file, samples, 8000, subtype, format=format)
-        assert isinstance(refusal(read, file.getvalue()), NotG729Error)
+        read.path.write_bytes(file.getvalue())
+        with pytest.raises(NotG729Error):
+            read_stream(read.path)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +207,7 @@ def test_bad_codeword_text_names_the_line(text, cause, read):
 
 
 def test_files_past_the_limit_are_refused(read, monkeypatch):
-    monkeypatch.setattr(track, "MAX_FRAMES", 299)
+    monkeypatch.setattr(limits, "MAX_FRAMES", 299)
     for content in (RAW, b.wav(RAW), b.serial(SPEECH), b"1 2 3\n" * 300):
         assert "more than 12 hours" in str(refusal(read, content))
 

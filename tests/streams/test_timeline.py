@@ -88,11 +88,23 @@ def test_a_break_in_the_stream(sequence, timestamp, start, gap, lost, track_of):
     assert (gaps(track.frames), track.lost_packets) == ([gap], lost)
 
 
-def test_two_takes_with_the_same_numbers_are_not_spliced(track_of):
-    for packets in (b.call(b.frames(60, 1)) + b.call(SPEECH), b.call(SPEECH) + b.call(b.frames(60, 1))):
-        track = track_of(packets)
-        assert placed(track.frames) == dict(enumerate(SPEECH))
-        assert "30 packets that repeat" in track.notes[0]
+def test_two_takes_with_the_same_numbers_are_both_kept_and_not_spliced(track_of):
+    other = [frame[:8] + b"\1\2" for frame in SPEECH[:60]]  # they differ only in their last bytes
+    for first, second in ((other, SPEECH), (SPEECH, other)):
+        track = track_of(b.call(first, 1) + b.call(second, 1, start=5))
+        assert list(placed(track.frames).values()) == first + second
+        assert (len(gaps(track.frames)), track.lost_packets) == (1, 0)
+
+
+def test_two_senders_at_once_are_two_passages(track_of):
+    other = b.frames(200, 1)
+    for numbers in ({}, {"sequence": 30_000, "timestamp": 5}):
+        track = track_of(sorted(b.call(SPEECH) + b.call(other, start=0.001, **numbers)))
+        assert [placed(one.frames) for one in track.passages] == [
+            dict(enumerate(SPEECH)),
+            dict(enumerate(other)),
+        ]
+        assert (track.seconds, track.frame_count) == (4, 600)
 
 
 @pytest.mark.parametrize("step", [0, 80, 320])
@@ -125,12 +137,17 @@ def test_silence_descriptors_events_and_comfort_noise(track_of):
     assert (track.lost_packets, track.notes) == (0, ())
 
 
-def test_a_change_of_codec_is_a_gap_with_a_note(track_of):
+def test_a_change_of_codec_is_a_gap_and_another_passage(track_of):
     pcmu = b.call([b"\xff" * 80] * 20, sequence=150, timestamp=16_000, start=1, kind=0)
     rest = b.call(SPEECH[100:], sequence=160, timestamp=17_600, start=1.2)
     track = track_of(b.call(SPEECH[:100]) + pcmu + rest)
     assert gaps(track.frames) == [(Kind.NOT_SENT, 20)]
-    assert track.notes == ("left out: 10 packets of another codec (pcmu, payload type 0)",)
+    assert [(one.codec, one.offset, one.frames.seconds) for one in track.others] == [("pcmu", 1, 0.2)]
+    track = track_of(
+        b.call(SPEECH[:100]) + [(time, packet[:1] + b"\x09" + packet[2:]) for time, packet in pcmu] + rest
+    )
+    assert track.notes == ("left out: 10 packets of another codec (g722, payload type 9)",)
+    assert track.unexamined_seconds == pytest.approx(0.2)
 
 
 def test_real_silence_descriptors_survive_a_written_capture(test_data, tshark, tmp_path):

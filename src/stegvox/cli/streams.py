@@ -18,14 +18,14 @@ def _parse_ssrc(text: str) -> int:
 
 
 Input = Annotated[
-    str, typer.Argument(metavar="IN", help="A capture, a G.729 file or codeword text; - for standard input.")
+    str, typer.Argument(metavar="IN", help="A capture, or a file of a codec's frames; - for standard input.")
 ]
 Ssrc = Annotated[
     int | None,
     typer.Option("--ssrc", parser=_parse_ssrc, metavar="SSRC", help="Only the stream with this SSRC."),
 ]
 StreamNumber = Annotated[
-    int | None, typer.Option("--stream", min=1, metavar="N", help="Only the Nth G.729 stream.")
+    int | None, typer.Option("--stream", min=1, metavar="N", help="Only the Nth stream that fits.")
 ]
 
 
@@ -37,7 +37,7 @@ def decode(
     stream: StreamNumber = None,
     force: Force = False,
 ) -> None:
-    """Decode G.729 to WAV: a file for each stream.
+    """Decode calls to WAV: a file for each stream, in any codec that can be played.
 
     With several streams, OUT.wav becomes OUT-1-SSRC.wav, OUT-2-SSRC.wav and so on. Prints the files written.
     """
@@ -57,7 +57,7 @@ def codewords(
     stream: StreamNumber = None,
 ) -> None:
     """Print a tab-separated line for each speech frame."""
-    from stegvox.streams.codewords import format_codewords
+    from stegvox.g729.files.codewords import format_codewords
     from stegvox.streams.reader import read_stream
 
     frames = read_stream(source, ssrc=ssrc, number=stream)

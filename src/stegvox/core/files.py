@@ -1,5 +1,7 @@
 """Finding input files, and writing outputs so that none is ever left half-written."""
 
+import functools
+import hashlib
 import os
 import secrets
 import shutil
@@ -8,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stegvox.core.errors import StegvoxError
+from stegvox.core.progress import log
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
 _COMPANION_SUFFIXES = ".txt .md .tsv .csv .json .xml .html .pdf .ini .db .log .phn .wrd".split()  # noqa: SIM905
+_SYSTEM_FILES = (".DS_Store", ".git", ".gitignore", ".gitkeep")
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -27,6 +31,13 @@ def is_companion(path: Path, *, named: bool = False) -> bool:
         "COPYING",
     )
     return is_text and not named
+
+
+def passed_over(file: Path, *, named: bool) -> bool:
+    """Whether a file that could not be read is left out, with a warning."""
+    if skipped := is_companion(file, named=named):
+        log.warning("Skipped %s: it is not a capture, a codec's frames or audio", file)
+    return skipped
 
 
 def find_files(paths: Paths) -> list[Path]:
@@ -47,11 +58,19 @@ def _visible_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> It
         return
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
+            if entry.name not in _SYSTEM_FILES and not entry.name.startswith(("._", ".partial-")):
+                _say_skipped(entry, "it is hidden")
+        elif entry.is_dir():
             yield from _visible_files(entry, ancestors | {real})
         elif entry.is_file():
             yield entry
+        else:
+            _say_skipped(entry, "it is a broken link, or not a regular file")
+
+
+@functools.lru_cache(1024)  # a folder may be listed more than once
+def _say_skipped(path: Path, why: str) -> None:
+    log.warning("Skipped %s: %s", path, why)
 
 
 def check_output(path: PathLike, *, force: bool, inputs: Paths = ()) -> Path:
@@ -121,7 +140,7 @@ def atomic_output(path: PathLike, *, force: bool, private: bool = False) -> Iter
 
 
 @contextmanager
-def atomic_folder(path: PathLike, *, force: bool) -> Iterator[Path]:
+def atomic_folder(path: PathLike, *, force: bool, private: bool = False) -> Iterator[Path]:
     """Yield a temporary folder whose entries move into `path` when the block ends well.
 
     Entries of `path` under other names are kept: `force` never deletes what it does not replace.
@@ -129,11 +148,13 @@ def atomic_folder(path: PathLike, *, force: bool) -> Iterator[Path]:
     target = check_output_folder(path, force=force).resolve()
     partial = (target if target.exists() else target.parent) / f".partial-{secrets.token_hex(4)}"
     with _removed_afterwards(partial, shown_as=path):
-        partial.mkdir(parents=True)
+        partial.mkdir(0o700 if private else 0o777, parents=True)
         yield partial
         if not target.exists():
             partial.rename(target)
             return
+        if private:
+            target.chmod(0o700)
         for entry in list(partial.iterdir()):
             if entry.is_dir() and (target / entry.name).is_dir():
                 (target / entry.name).rename(partial / f".replaced-{entry.name}")
@@ -159,3 +180,8 @@ def write_bytes(path: PathLike, content: bytes, *, force: bool, private: bool = 
     """Write `content` atomically."""
     with atomic_output(path, force=force, private=private) as partial:
         partial.write_bytes(content)
+
+
+def sha256_of(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegvox.core.errors import StegvoxError
+from stegvox.core.progress import log
+
+MAX_HOURS = 12  # of frames in one stream
 
 Fields = NDArray[np.int16]
 Bytes = NDArray[np.uint8]
@@ -26,10 +29,6 @@ class Schema:
     @property
     def frames_per_second(self) -> int:
         return self.sample_rate // self.frame_samples
-
-    @property
-    def frame_bytes(self) -> int:
-        return -(-sum(self.field_bits) // 8)
 
 
 class Kind(IntEnum):
@@ -84,4 +83,15 @@ class FrameStream:
         if missing := [field for field in fields if field not in self.known_fields]:
             raise StegvoxError(
                 f"{name}: {user} needs {','.join(missing)}, but it holds only {','.join(self.known_fields)}"
+            )
+
+    def warn_of_dropped_time(self, holder: str, mend: str = "") -> None:
+        """Say how much is missing from an output that holds speech frames only."""
+        if not self.is_speech.all():
+            dropped = self.seconds - self.speech_frames / self.schema.frames_per_second
+            log.warning(
+                "%s holds speech frames only: %.2f s of silence and gaps are left out%s",
+                holder,
+                dropped,
+                mend,
             )

@@ -46,6 +46,7 @@ class Finding:
     segments: tuple[Segment, ...] = ()
     fields: tuple[str, ...] = ()
     recovered: bytes = field(default=b"", repr=False)
+    analyser: str = ""  # filled in by the scan
 
 
 Timeline = list[tuple[float, float, float]]  # stretches as start, end and surprise

@@ -1,32 +1,37 @@
-"""The one reader: it tells each format by its content, never by its name."""
+"""The one reader: it tells each format by its content."""
 
-import io
-import os
-import re
-import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
-from pathlib import Path
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import cast
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
+from stegvox.core.frames import FrameStream
 from stegvox.core.progress import log
-from stegvox.core.source import GZIP_MAGIC, Source
-from stegvox.g729.frames import FRAME_BYTES, Stream
-from stegvox.streams import codewords, payload, raw, serial, wav
-from stegvox.streams.capture import container
-from stegvox.streams.capture.reader import read_capture
+from stegvox.core.source import Source, open_source
+from stegvox.g729 import files as g729_files
+from stegvox.g729.frames import Stream
+from stegvox.streams.captures import is_capture, read_capture
+from stegvox.streams.codecs import CODECS
 from stegvox.streams.track import NotG729Error, Track
 
-_AUDIO_MAGIC = re.compile(
-    rb"OggS|fLaC|ID3[\2-\4]|FORM|\.snd|caff|RF64|RIFX|riff|NIST|#!AMR|....ftyp", re.DOTALL
-)
-_MAX_LISTED = 8
+_MAX_LISTED, _MAX_COMPRESSIONS = 8, 3
+
+
+@contextmanager
+def open_input(path: PathLike, stop: threading.Event | None = None) -> Iterator[Source]:
+    """A file or pipe, decompressed. "-" is standard input."""
+    with open_source(path, stop) as source:
+        for _ in range(_MAX_COMPRESSIONS):
+            # Raw frames can start with any bytes. A pipe is not kept waiting for enough of them to tell.
+            if source.compression and not (source.pipe is None and g729_files.is_surely_raw(source.head)):
+                source = source.decompressed()
+        yield source
 
 
 def read_streams(path: PathLike) -> Iterator[Track]:
-    """Yield each stream of a capture, or the stream of a G.729 or codeword file. "-" is standard input.
+    """Yield each stream of a capture, or of a file of G.729 or G.711. "-" is standard input.
 
     Streams are built one at a time: memory stays low as long as the caller does not keep them all.
 
@@ -34,92 +39,111 @@ def read_streams(path: PathLike) -> Iterator[Track]:
         NotG729Error: the file is in none of these formats. Only its first bytes were read.
         StegvoxError: it is in one of them, but damaged or past a limit.
     """
-    name = os.fspath(path)
-    with nullcontext(sys.stdin.buffer) if name == "-" else Path(path).open("rb") as file:
-        source = Source(name, cast(io.BufferedIOBase, file))
-        if source.head.startswith(GZIP_MAGIC) and not _is_surely_raw(source.head):
-            source = source.gunzipped()
-        if container.resembles(source.head):
-            yield from read_capture(source)
-            return
-        streams = _read_file(source)
-    for channel, stream in enumerate(streams, 1):
-        which = [f"channel {channel} of {len(streams)}"] if len(streams) > 1 else []
-        yield Track(name, frames=stream, notes=(*which, *source.notes))
+    with open_input(path) as source:
+        yield from read_capture(source) if is_capture(source) else read_file(source)
 
 
-def _read_file(source: Source) -> list[Stream]:
-    head = source.head
-    if not head:
+def read_file(source: Source, codec: str | None = None) -> list[Track]:
+    """The streams of a file that is not a capture, in any codec or in this one."""
+    if not source.head:
         raise source.error("is empty")
-    if wav.resembles(head):
-        return wav.read_wav(source)
-    if serial.resembles(head):
-        return [serial.read_serial(source)]
-    if codewords.resembles(head):
-        return [codewords.read_codewords(source)]
-    # Frames can start with any bytes, so a short signature or a lack of control bytes yields to parity.
-    if _AUDIO_MAGIC.match(head) and not _is_surely_raw(head):
-        raise NotG729Error(
-            f"{source.name}: is audio in another format, not G.729; `stegvox encode` converts it"
-        )
-    if codewords.is_text(head) and head.isascii() and len(head) > 2 * FRAME_BYTES:
+    for each in [CODECS[codec]] if codec else CODECS.values():
+        if streams := each.read_file(source):
+            channels = [(f"channel {number} of {len(streams)}",) for number in range(1, len(streams) + 1)]
+            return [
+                Track(
+                    source.name,
+                    None,
+                    each.encoding_name(stream),
+                    stream,
+                    notes=(*channel * (len(streams) > 1), *source.notes),
+                )
+                for stream, channel in zip(streams, channels, strict=True)
+            ]
+    title = CODECS[codec].title if codec else " or ".join(each.title for each in CODECS.values())
+    if g729_files.AUDIO_MAGIC.match(source.head):
+        raise NotG729Error(f"{source.name}: is audio in another format, not {title}")
+    if g729_files.is_plain_text(source.head):
         raise NotG729Error(f"{source.name}: is text, but not G.729 codewords: it has no rows of numbers")
-    if not raw.resembles(head):
-        raise NotG729Error(
-            f"{source.name}: is not G.729: neither a capture, aligned 10-byte frames, "
-            "the ITU serial format nor codeword text in UTF-8"
-        )
-    return [raw.read_raw(source)]
+    raise NotG729Error(
+        f"{source.name}: is not {title}: neither a capture, aligned frames nor codeword text in UTF-8"
+    )
 
 
-def _is_surely_raw(head: bytes) -> bool:
-    return payload.is_surely_g729(payload.split_frames(head))
+def read_frames(
+    path: PathLike, codec: str, *, ssrc: int | None = None, number: int | None = None
+) -> Iterator[tuple[int, Track, FrameStream]]:
+    """Yield the readable streams of one codec with their numbers, counted from 1, and log their notes.
+
+    `ssrc` and `number` narrow the choice. If no stream is left, the error lists what the file has.
+    """
+
+    def tracks() -> Iterator[Track]:
+        with open_input(path) as source:
+            for whole in read_capture(source) if is_capture(source) else read_file(source, codec):
+                yield from whole.passages
+
+    def is_usable(track: Track) -> bool:
+        return track.frames is not None and track.frames.codec == codec
+
+    for count, track in choose(tracks(), is_usable, path, f"readable {CODECS[codec].title}", ssrc, number):
+        yield count, track, cast(FrameStream, track.frames)
+
+
+def choose(
+    tracks: Iterator[Track],
+    is_usable: Callable[[Track], bool],
+    name: object,
+    wanted: str,
+    ssrc: int | None,
+    number: int | None,
+) -> Iterator[tuple[int, Track]]:
+    """Number the usable ones, and yield those that are chosen."""
+    others, count, found = [], 0, False
+    for track in tracks:
+        count += is_usable(track)
+        if not is_usable(track):
+            others.append(f"{track.rtp or 'a stream'} ({track.reason or track.codec.upper()})")
+        elif number in (None, count) and (ssrc is None or (track.rtp and track.rtp.ssrc == ssrc)):
+            found = True
+            for note in track.notes:
+                log.warning("%s: %s", track, note)
+            yield count, track
+        else:
+            others.append(_describe(count, track))
+    if found and others and ssrc is None and number is None:
+        log.warning("%s: passed over %s", name, _list(others))
+    if not found:
+        listed = f"; it has {_list(others)}" if others else ""
+        raise StegvoxError(f"{name}: holds no {'such' if count else wanted} stream{listed}")
 
 
 def read_g729(
     path: PathLike, *, ssrc: int | None = None, number: int | None = None
 ) -> Iterator[tuple[int, Track, Stream]]:
-    """Yield the readable G.729 streams with their numbers, counted from 1, and log their notes.
+    return cast(Iterator[tuple[int, Track, Stream]], read_frames(path, "g729", ssrc=ssrc, number=number))
 
-    `ssrc` and `number` narrow the choice. If no stream is left, the error lists what the file has.
-    """
-    others, count, found = [], 0, False
-    for track in read_streams(path):
-        count += track.frames is not None
-        if track.frames is None:
-            others.append(f"{track.rtp} ({track.reason})")
-        elif number in (None, count) and (ssrc is None or (track.rtp and track.rtp.ssrc == ssrc)):
-            found = True
-            for note in track.notes:
-                log.warning("%s: %s", track, note)
-            yield count, track, track.frames
-        else:
-            others.append(_describe(count, track, track.frames))
-    if found and others and ssrc is None and number is None:
-        log.warning("%s: passed over %s", path, _list(others))
-    if not found:
-        which = "such" if count else "readable G.729"
+
+def read_track(path: PathLike, codec: str, *, ssrc: int | None = None, number: int | None = None) -> Track:
+    """The only stream of this codec in a file, or the one with this `ssrc` or `number`."""
+    choices = []
+    for count, track, _ in read_frames(path, codec, ssrc=ssrc, number=number):
+        choices.append(_describe(count, track))
+    if len(choices) > 1:
         raise StegvoxError(
-            f"{path}: holds no {which} stream" + (f"; it has {_list(others)}" if others else "")
+            f"{path}: holds {len(choices)} {CODECS[codec].title} streams; "
+            f"choose one with --ssrc or --stream: {_list(choices)}"
         )
+    return track
 
 
 def read_stream(path: PathLike, *, ssrc: int | None = None, number: int | None = None) -> Stream:
     """Read the only G.729 stream of a file, or the one with this `ssrc` or `number` (counted from 1)."""
-    choices = []
-    for count, track, stream in read_g729(path, ssrc=ssrc, number=number):
-        choices.append(_describe(count, track, stream))
-    if len(choices) > 1:
-        raise StegvoxError(
-            f"{path}: holds {len(choices)} G.729 streams; choose one with --ssrc or --stream: "
-            + _list(choices)
-        )
-    return stream
+    return cast(Stream, read_track(path, "g729", ssrc=ssrc, number=number).frames)
 
 
-def _describe(number: int, track: Track, stream: Stream) -> str:
-    return f"stream {number} ({f'{track.rtp}, ' if track.rtp else ''}{stream.seconds:.1f} s)"
+def _describe(number: int, track: Track) -> str:
+    return f"stream {number} ({f'{track.rtp}, ' if track.rtp else ''}{track.seconds:.1f} s)"
 
 
 def _list(descriptions: list[str]) -> str:

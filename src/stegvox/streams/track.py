@@ -1,83 +1,117 @@
 """What the reader finds in a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from stegvox.capture.flow import Flow, RtpId
+from stegvox.capture.octets import Integers, Table
+from stegvox.core.audio import AudioFile
 from stegvox.core.errors import StegvoxError
-from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
+from stegvox.core.frames import MAX_HOURS as MAX_HOURS
+from stegvox.core.frames import FrameStream
 
-G729_PAYLOAD_TYPE = 18
-MAX_HOURS = 12
-MAX_FRAMES = MAX_HOURS * 3600 * FRAMES_PER_SECOND
+PAYLOAD = np.dtype(
+    [
+        ("packet", "i4"),  # its row in the flow
+        ("take", "i4"),  # counts the times that the sender began its numbers anew, or a second one spoke
+        ("lost", "i4"),  # sequence numbers that are missing just before it
+        ("size", "i4"),
+        ("start", "i8"),  # in the flow's octets
+        ("time", "f8"),
+        ("timestamp", "u4"),
+        ("ssrc", "u4"),
+        ("sequence", "u2"),
+        ("type", "u1"),
+        ("cut", "?"),
+    ]
+)
 
 
 class NotG729Error(StegvoxError):
-    """A file is in none of the formats that hold G.729. It may still be ordinary audio."""
+    """A file holds no frames of the codec that was asked for. It may still be ordinary audio."""
 
 
-@dataclass(frozen=True)
-class RtpId:
-    """An RTP stream's identity. Endpoints read "10.0.2.15:28120" or "[::1]:6000"."""
-
-    ssrc: int
-    src: str
-    dst: str
-
-    def __str__(self) -> str:
-        return f"{self.ssrc:#010x} {self.src} > {self.dst}"
-
-
-@dataclass(frozen=True)
-class Audio:
-    """The size of an audio file, which is read from `Track.file` when it is needed."""
-
-    samples: int
-    rate: int
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Track:
-    """One stream of a file, whether or not it could be read as G.729.
+    """One stream of a file, in any codec.
 
     Attributes:
         file: the path as given, or "-" for standard input.
         rtp: None for a file that is not a capture.
-        codec: "g729", or the other codec's name in lower case.
-        frames: None when the stream is unsupported.
-        reason: why it is unsupported.
+        codec: the RTP encoding name of most of it, such as "g729" or "pcmu"; "pcm" for other audio files.
+        frames: None where the codec is not one of `codecs.CODECS`, or the payloads are not its frames.
+        reason: why there are no frames.
         lost_packets: the sequence numbers that never arrived.
-        call: the SIP From, To and Call-ID, where the capture has them. It is the sender's own text.
         notes: what was wrong with the stream or left out of it.
+        unexamined_seconds: of packets that are neither in any `frames` nor explained.
+        others: its passages in another codec, or from a second sender at the same time.
+        offset: the seconds from the start of the stream to that of `frames`.
+        payloads: a `PAYLOAD` for each distinct one, as they were sent, with redundancy unwrapped.
+        voice: those of them that this passage plays.
+        codecs: what each payload type turned out to be. `flow.formats` says what it claimed.
+        frame_places: where each speech frame stands in the flow's octets, unless some span two packets.
     """
 
     file: str
     rtp: RtpId | None = None
     codec: str = "g729"
-    frames: Stream | None = None
+    frames: FrameStream | None = None
     reason: str | None = None
     lost_packets: int = 0
-    call: str | None = None
     notes: tuple[str, ...] = ()
-    audio: Audio | None = None
-
-    @property
-    def frame_count(self) -> int:
-        return self.audio.samples if self.audio else self.frames.speech_frames if self.frames else 0
-
-    @property
-    def seconds(self) -> float:
-        return (
-            self.audio.samples / self.audio.rate
-            if self.audio
-            else self.frames.seconds
-            if self.frames
-            else 0.0
-        )
+    audio: AudioFile | None = None
+    is_encrypted: bool = False
+    unexamined_seconds: float = 0
+    others: tuple["Track", ...] = ()
+    offset: float = 0
+    flow: Flow | None = field(default=None, repr=False)
+    payloads: Table = field(default_factory=lambda: np.zeros(0, PAYLOAD), repr=False)
+    voice: Table = field(default_factory=lambda: np.zeros(0, PAYLOAD), repr=False)
+    codecs: dict[int, str] = field(default_factory=dict)
+    frame_places: Integers | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return f"{self.file} ({self.rtp})" if self.rtp else self.file
 
+    @property
+    def passages(self) -> tuple["Track", ...]:
+        return self, *self.others
 
-def check_length(name: str, frames: int) -> None:
-    """Refuse a file once it has given more frames than one stream may hold."""
-    if frames > MAX_FRAMES:
-        raise StegvoxError(f"{name}: holds more than {MAX_HOURS} hours of frames; split it")
+    @property
+    def call(self) -> str | None:
+        """The SIP From, To and Call-ID, where the capture has them. It is the sender's own text."""
+        return str(self.flow.sip) if self.flow and self.flow.sip else None
+
+    @property
+    def start(self) -> float | None:
+        """When its first packet was captured, in seconds since 1970."""
+        return float(self.flow.packets["time"][0]) if self.flow else None
+
+    @property
+    def frame_count(self) -> int:
+        if self.frames is None and self.audio:
+            return self.audio.samples
+        return sum(passage.frames.speech_frames for passage in self.passages if passage.frames)
+
+    @property
+    def seconds(self) -> float:
+        """From the first frame to the end of the last, gaps included."""
+        if self.audio:
+            return self.audio.seconds
+        return max(one.offset + one.own_seconds for one in self.passages)
+
+    @property
+    def own_seconds(self) -> float:
+        """Of this passage alone.
+
+        Without frames, by the capture's clock, or by timestamps where it has none.
+        """
+        if self.frames is not None:
+            return self.frames.seconds
+        if self.flow is None or len(payloads := self.voice if len(self.voice) else self.payloads) < 2:
+            return 0.0
+        times = np.sort(payloads["time"])
+        if times[0] == times[-1] and (known := self.flow.formats.get(payloads["type"][0])) and known.clock:
+            times = np.sort((payloads["timestamp"] - payloads["timestamp"][0]).astype(np.int32)) / known.clock
+        return round(float(times[-1] - times[0] + np.median(np.diff(times))), 2)

@@ -1,4 +1,4 @@
-"""Writing a stream as raw frames or as an RTP capture."""
+"""Writing a stream as a file of its codec, or as an RTP capture."""
 
 import ipaddress
 import struct
@@ -7,63 +7,70 @@ from pathlib import Path
 
 import numpy as np
 
+from stegvox.capture import writing
+from stegvox.capture.container import SECOND
+from stegvox.capture.wire import ETHERNET_LINK, udp_packet
+from stegvox.core.codec import Codec
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, atomic_output
-from stegvox.core.frames import Kind
-from stegvox.core.progress import log
-from stegvox.g729.frames import (
-    FIELD_NAMES,
-    FRAME_BYTES,
-    FRAME_SAMPLES,
-    FRAMES_PER_SECOND,
-    SID_FIELD_BITS,
-    Stream,
-    pack,
-)
-from stegvox.streams.track import G729_PAYLOAD_TYPE
+from stegvox.core.frames import FrameStream, Kind
+from stegvox.streams.codecs import CODECS
 
 FORMATS = ("raw", "pcap")
 _PACKET_FRAMES = 2
 _SSRC = 0x0729_0729
-_PORTS = (40_000, 40_002)
-_ADDRESSES = b"".join(ipaddress.ip_address(host).packed for host in ("192.0.2.1", "192.0.2.2"))  # RFC 5737
+_ENDS = [
+    (ipaddress.ip_address(f"192.0.2.{host}").packed, port) for host, port in ((1, 40_000), (2, 40_002))
+]  # RFC 5737
 _ETHERNET = bytes.fromhex("00005e005302 00005e005301 0800")  # RFC 7042
-_PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65_535, 1)
 
 
-def write_stream(stream: Stream, path: PathLike, *, force: bool = False, format: str | None = None) -> None:
-    """Write raw 10-byte frames, or an RTP capture for the format "pcap" or a path that ends in .pcap.
+def check_suffix(path: PathLike, codec: str) -> str:
+    """Refuse an output whose extension names a format that cannot hold this codec.
 
-    A capture keeps silence descriptors and gaps. A raw file can hold speech frames only.
+    Call it before long work.
     """
-    format = format or ("pcap" if Path(path).suffix.lower() in (".pcap", ".pcapng", ".cap") else "raw")
-    if format not in FORMATS:
-        raise StegvoxError(f"{path}: no format is named '{format}'; choose {' or '.join(FORMATS)}")
-    stream.require(FIELD_NAMES, path, "writing frames")
-    with atomic_output(path, force=force) as partial, partial.open("wb") as file:
-        if format == "pcap":
-            file.write(_PCAP_HEADER)
-            file.writelines(_records(stream))
-        else:
-            file.write(pack(stream.fields[stream.is_speech]).tobytes())
-    if format == "raw":
-        warn_of_dropped_time(stream, f"{path}: a raw file", "; a .pcap keeps them")
-
-
-def warn_of_dropped_time(stream: Stream, holder: str, mend: str = "") -> None:
-    """Say how much of `stream` is missing from an output that holds speech frames only."""
-    if not stream.is_speech.all():
-        dropped = stream.seconds - stream.speech_frames / FRAMES_PER_SECOND
-        log.warning(
-            "%s holds speech frames only: %.2f s of silence and gaps are left out%s", holder, dropped, mend
+    suffixes = (*CODECS[codec].suffixes, *writing.SUFFIXES)
+    if (suffix := Path(path).suffix.lower()) not in suffixes:
+        listed = " ".join(filter(None, suffixes))
+        raise StegvoxError(
+            f"{path}: {CODECS[codec].title} cannot be written as '{suffix}'; choose from {listed}"
         )
+    return suffix
 
 
-def _payloads(stream: Stream) -> Iterator[tuple[int, int, bytes]]:
-    """Yield each packet's position, the packets lost before it, and its payload (RFC 3551, 4.5.6)."""
-    speech = pack(stream.fields)
-    sids = pack(stream.fields[:, : len(SID_FIELD_BITS)], SID_FIELD_BITS)
-    kinds, positions = stream.kinds.tolist(), stream.positions.tolist()
+def write_stream(
+    stream: FrameStream, path: PathLike, *, force: bool = False, format: str | None = None
+) -> None:
+    """Write the format that the extension names, or the `format` "raw" or "pcap" under any name.
+
+    A capture keeps silence descriptors and gaps. Any other file holds speech frames only.
+    """
+    if format not in (None, *FORMATS):
+        raise StegvoxError(f"{path}: no format is named '{format}'; choose {' or '.join(FORMATS)}")
+    codec = CODECS[stream.codec]
+    suffix = f".{format}" if format else check_suffix(path, stream.codec)
+    stream.require(codec.schema.field_names, path, "writing frames")
+    with atomic_output(path, force=force) as partial, partial.open("wb") as file:
+        if suffix in writing.SUFFIXES:
+            writer = writing.CaptureWriter(path)
+            for record in _records(stream, codec):
+                writer.write(file, record)
+            return
+        try:
+            file.write(
+                codec.to_packed(stream)[stream.is_speech].tobytes()
+                if format
+                else codec.file_bytes(stream, suffix)
+            )
+        except StegvoxError as error:
+            raise StegvoxError(f"{path}: {error}") from error
+    stream.warn_of_dropped_time(f"{path}: such a file", "; a .pcap keeps them")
+
+
+def _payloads(stream: FrameStream, codec: Codec) -> Iterator[tuple[int, int, bytes]]:
+    """Yield each packet's position, the packets lost before it, and its payload (RFC 3551, 4.5)."""
+    packed, kinds, positions = codec.to_packed(stream), stream.kinds.tolist(), stream.positions.tolist()
     lengths = np.diff(stream.positions, append=stream.positions[-1:] + 1).tolist()
     frames: list[bytes] = []
     lost_frames = 0
@@ -71,34 +78,21 @@ def _payloads(stream: Stream) -> Iterator[tuple[int, int, bytes]]:
         if kind == Kind.LOST:
             lost_frames += lengths[row]
         elif kind != Kind.NOT_SENT:
-            frames.append((speech if kind == Kind.SPEECH else sids)[row].tobytes())
+            frames.append(packed[row, : None if kind == Kind.SPEECH else codec.sid_bytes].tobytes())
             goes_on = kind == Kind.SPEECH and row + 1 < len(kinds) and kinds[row + 1] <= Kind.SID
             if len(frames) == _PACKET_FRAMES or not goes_on:
                 yield positions[row + 1 - len(frames)], -(-lost_frames // _PACKET_FRAMES), b"".join(frames)
                 frames, lost_frames = [], 0
 
 
-def _records(stream: Stream) -> Iterator[bytes]:
+def _records(stream: FrameStream, codec: Codec) -> Iterator[writing.Record]:
+    schema, payload_type = codec.schema, codec.payload_types[codec.encoding_name(stream)]
     sequence, speech_end = -1, -1
-    for position, lost, frames in _payloads(stream):
+    for position, lost, frames in _payloads(stream, codec):
         sequence += 1 + lost
-        starts_talking = position != speech_end and not lost and len(frames) >= FRAME_BYTES
-        speech_end = position + len(frames) // FRAME_BYTES
-        rtp = struct.pack(
-            ">BBHII",
-            0x80,
-            starts_talking << 7 | G729_PAYLOAD_TYPE,
-            sequence % 2**16,
-            position * FRAME_SAMPLES % 2**32,
-            _SSRC,
-        )
-        packet = _ETHERNET + _udp_over_ipv4(rtp + frames)
-        seconds, hundredths = divmod(position, FRAMES_PER_SECOND)
-        yield struct.pack("<IIII", seconds, hundredths * 10_000, len(packet), len(packet)) + packet
-
-
-def _udp_over_ipv4(content: bytes) -> bytes:
-    udp = struct.pack(">HHHH", *_PORTS, 8 + len(content), 0) + content
-    header = struct.pack(">BBHHHBB", 0x45, 0xB8, 20 + len(udp), 0, 0x4000, 64, 17)
-    checksum = -int.from_bytes(header + _ADDRESSES) % 0xFFFF  # a ones' complement sum is a remainder
-    return header + checksum.to_bytes(2) + _ADDRESSES + udp
+        starts_talking = position != speech_end and not lost and len(frames) >= codec.frame_bytes
+        speech_end = position + len(frames) // codec.frame_bytes
+        numbers = sequence % 2**16, position * schema.frame_samples % 2**32, _SSRC
+        rtp = struct.pack(">BBHII", 0x80, starts_talking << 7 | payload_type, *numbers)
+        frame = _ETHERNET + udp_packet(_ENDS[0], _ENDS[1], rtp + frames)
+        yield writing.Record(ETHERNET_LINK, position * SECOND // schema.frames_per_second, frame, len(frame))

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from stegvox.core.frames import Bytes, Kind
 from stegvox.core.source import Source
+from stegvox.g729 import payload
+from stegvox.g729.files.limits import check_length
 from stegvox.g729.frames import FRAME_BYTES, Stream
-from stegvox.streams import payload
-from stegvox.streams.track import check_length
 
 _SYNC, _SYNC_ERASED = 0x6B21, 0x6B20
 _ZERO, _ONE = 0x7F, 0x81  # any other word erases its frame
@@ -45,6 +45,11 @@ def read_serial(source: Source) -> Stream:
         source.notes.append("the file is cut off in the middle of a frame")
     packed, kinds = zip(*parts, strict=True)
     return payload.to_stream(np.concatenate(packed), np.concatenate(kinds))
+
+
+def file_bytes(packed: Bytes) -> bytes:
+    bits = np.where(np.unpackbits(packed, axis=1), _ONE, _ZERO)
+    return np.hstack([np.tile([_SYNC, 8 * FRAME_BYTES], (len(bits), 1)), bits]).astype("<u2").tobytes()
 
 
 def _frames(

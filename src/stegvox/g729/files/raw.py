@@ -4,9 +4,9 @@ import numpy as np
 
 from stegvox.core.frames import Bytes
 from stegvox.core.source import Source
+from stegvox.g729 import payload
+from stegvox.g729.files.limits import MAX_FRAMES, check_length
 from stegvox.g729.frames import FRAME_BYTES, FRAMES_PER_SECOND, Stream
-from stegvox.streams import payload
-from stegvox.streams.track import MAX_FRAMES, check_length
 
 _FRAMES_TO_FORGIVE_A_CUT = 16
 

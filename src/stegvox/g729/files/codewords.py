@@ -10,9 +10,8 @@ import numpy as np
 from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Fields
 from stegvox.core.source import Source
+from stegvox.g729.files.limits import MAX_FRAMES, check_length
 from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES, Stream
-from stegvox.streams.track import MAX_FRAMES, check_length
-from stegvox.streams.writer import warn_of_dropped_time
 
 _LAYOUTS = {3: ("L1", "L2", "L3"), 5: ("L1", "L2", "L3", "P1", "P2"), 15: FIELD_NAMES}
 _SEPARATORS = str.maketrans(dict.fromkeys("\t,;|\"'[]\xa0\ufeff\x1a", " "))
@@ -55,7 +54,7 @@ def format_codewords(
     if unknown := [field for field in chosen or [""] if field not in FIELD_NAMES]:
         raise StegvoxError(f"no field is named '{unknown[0]}'; choose from {','.join(FIELD_NAMES)}")
     stream.require(chosen, name, "the choice of fields")
-    warn_of_dropped_time(stream, f"{name}: codeword text")
+    stream.warn_of_dropped_time(f"{name}: codeword text")
     if header:
         yield "\t".join(chosen) + "\n"
     columns = [FIELD_NAMES.index(field) for field in chosen]

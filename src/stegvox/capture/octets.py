@@ -1,0 +1,64 @@
+"""Reading a field from many places in a block of bytes at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from stegvox.core.frames import Bytes
+
+Integers = NDArray[np.int64]
+Table = NDArray[np.void]
+
+_PADDING = bytes(64)
+
+
+class Octets:
+    """A block of a capture. Reading past its end gives zeros, so a false length cannot raise."""
+
+    def __init__(self, *parts: bytes) -> None:
+        self.content = b"".join([*parts, _PADDING])
+        self.size = len(self.content) - len(_PADDING)
+
+    def gather(self, places: Integers, dtype: DTypeLike) -> NDArray[Any]:
+        """The value of this type, of up to 64 bytes, that starts at each place."""
+        return at_every_byte(self.content, dtype)[np.minimum(places, self.size)]
+
+    def number(self, places: Integers, size: int = 1, order: str = ">") -> Integers:
+        """The unsigned integer of `size` bytes at each place."""
+        return self.gather(places, f"{order}u{size}").astype(np.int64)
+
+    def rows(self, places: Integers, width: int) -> Bytes:
+        """(places, width): the bytes from each place on, which must all lie in the block."""
+        if not len(places):
+            return np.zeros((0, width), np.uint8)
+        return at_every_byte(self.content, f"V{width}")[places].view(np.uint8).reshape(-1, width)
+
+    def join(self, starts: NDArray[np.integer[Any]], sizes: NDArray[np.integer[Any]]) -> Bytes:
+        """These stretches, one after another. Those of one size are copied together."""
+        starts, sizes = starts[sizes > 0].astype(np.int64), sizes[sizes > 0].astype(np.int64)
+        if not len(sizes) or sizes.min() == sizes.max():
+            return self.rows(starts, int(sizes.max(initial=0))).ravel()
+        joined, places = np.empty(sizes.sum(), np.uint8), np.cumsum(sizes) - sizes
+        order = np.argsort(sizes)
+        for alike in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+            kind = f"V{sizes[alike[0]]}"
+            at_every_byte(joined, kind)[places[alike]] = at_every_byte(self.content, kind)[starts[alike]]
+        return joined
+
+
+def at_every_byte(content: bytes | Bytes, dtype: DTypeLike) -> NDArray[Any]:
+    """A view with an item of this type at each offset."""
+    return np.ndarray(len(content) - np.dtype(dtype).itemsize + 1, dtype, content, strides=(1,))
+
+
+def spans(starts: Integers, counts: Integers, step: int = 1) -> Integers:
+    """Join the ranges that have these starts and numbers of members."""
+    shifts: Integers = np.repeat(starts - step * (np.cumsum(counts) - counts), counts)
+    return shifts + np.arange(0, step * len(shifts), step)
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """As plain bytes: NumPy would copy a structured array field by field."""
+    joined: Table = np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+    return joined

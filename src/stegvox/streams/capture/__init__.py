@@ -1,1 +1,0 @@
-"""From packet captures to streams. Each stage handles a block of packets at once, in NumPy."""

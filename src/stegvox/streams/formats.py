@@ -1,0 +1,113 @@
+"""The payload formats that FFmpeg's decoders play for us, and how a payload divides into their packets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stegvox.capture.sdp import Format
+
+Split = Callable[[bytes, Format], list[bytes]]
+
+# By frame type, the bits of a frame (RFC 4867, 3.6; 3GPP TS 26.201, table 2).
+_AMR_BITS = {
+    "amr": (95, 103, 118, 134, 148, 159, 204, 244, 39, *[0] * 7),
+    "amr-wb": (132, 177, 253, 285, 317, 365, 397, 461, 477, 40, *[0] * 6),
+}
+_G723_BYTES = (24, 20, 4, 1)  # by the lowest two bits (RFC 3551, 4.5.3)
+_MAX_AMR_FRAMES = 32
+
+
+def _whole(payload: bytes, _: Format) -> list[bytes]:
+    return [payload]
+
+
+def _frames_of(size: int) -> Split:
+    return lambda payload, _: [payload[at : at + size] for at in range(0, len(payload) - size + 1, size)]
+
+
+def _g723(payload: bytes, _: Format) -> list[bytes]:
+    frames, at = [], 0
+    while at < len(payload) and at + (size := _G723_BYTES[payload[at] & 3]) <= len(payload):
+        frames.append(payload[at : at + size])
+        at += size
+    return frames
+
+
+def _ilbc(payload: bytes, form: Format) -> list[bytes]:
+    """RFC 3952: frames of 20 ms have 38 bytes, and of 30 ms 50."""
+    return _frames_of(38 if len(payload) % 50 else 50)(payload, form)
+
+
+def _dvi4(payload: bytes, _: Format) -> list[bytes]:
+    """RFC 3551, 4.5.1. A WAV block has the same header in the other byte order, and the nibbles swapped."""
+    codes = np.frombuffer(payload[4:], np.uint8)
+    return [payload[1::-1] + payload[2:4] + (codes << 4 | codes >> 4).tobytes()] if len(codes) else []
+
+
+def amr_frames(payload: bytes, form: Format) -> list[bytes]:
+    """As an .amr file stores them.
+
+    Of the two packings (RFC 4867, 4.3 and 4.4), the one that fits is taken.
+    """
+    prefers_aligned = "octet-align=1" in form.options.replace(" ", "")
+    for is_aligned in (prefers_aligned, not prefers_aligned):
+        if frames := _unpack_amr(payload, _AMR_BITS[form.name], is_aligned):
+            return frames
+    return []
+
+
+def _unpack_amr(payload: bytes, sizes: tuple[int, ...], is_aligned: bool) -> list[bytes]:
+    number, left = int.from_bytes(payload), 8 * len(payload)
+
+    def take(bits: int) -> int:
+        nonlocal left
+        value = number >> max(left - bits, 0) & (1 << bits) - 1
+        left -= bits + is_aligned * (-bits % 8)
+        return value
+
+    take(4)
+    entries = [take(6)]
+    while entries[-1] & 0x20 and len(entries) < _MAX_AMR_FRAMES:
+        entries.append(take(6))
+    frames = []
+    for entry in entries:
+        bits = sizes[entry >> 1 & 15]
+        frames.append(bytes([(entry & 0x1F) << 2]) + (take(bits) << -bits % 8).to_bytes(-(-bits // 8)))
+    return frames if 0 <= left < 8 else []
+
+
+@dataclass(frozen=True)
+class Player:
+    """Attributes:
+    decoder: FFmpeg's name for it.
+    rate: of its samples, where that is not the RTP clock's.
+    skipped: the samples at the start of each packet's that are not the payload's.
+    """
+
+    decoder: str
+    clock: int = 8000
+    split: Split = _whole
+    rate: int | None = None
+    bits_per_sample: int = 0
+    skipped: int = 0
+
+
+PLAYERS = {
+    "g722": Player("g722", rate=16_000),
+    "g723": Player("g723_1", split=_g723),
+    "g728": Player("g728"),
+    "gsm": Player("gsm", split=_frames_of(33)),
+    "ilbc": Player("ilbc", split=_ilbc),
+    "speex": Player("speex"),
+    "opus": Player("libopus", 48_000),
+    "amr": Player("amrnb", split=amr_frames),
+    "amr-wb": Player("amrwb", 16_000, amr_frames),
+    "l16": Player("pcm_s16be"),
+    "l24": Player("pcm_s24be"),
+    "l8": Player("pcm_u8"),
+    "dvi4": Player("adpcm_ima_wav", split=_dvi4, bits_per_sample=4, skipped=1),
+    "mpa": Player("mp3", 90_000, lambda payload, _: [payload[4:]]),  # RFC 2250, 3.5
+    **{f"g726-{8 * bits}": Player("g726le", bits_per_sample=bits) for bits in range(2, 6)},
+    **{f"aal2-g726-{8 * bits}": Player("g726", bits_per_sample=bits) for bits in range(2, 6)},
+}
