@@ -12,35 +12,32 @@ from numpy.typing import NDArray
 from stegvox.core.frames import Fields
 from stegvox.core.jit import kernel, step
 from stegvox.core.simd import Floats, Vector, load, logarithms, signs, store, total, two_least, zeros
-from stegvox.embedding.g729.partition import FORESTS
 from stegvox.g729.excitation import PULSES
 from stegvox.g729.frames import C1, C2, L0, L1, L2, L3, P1, P2
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, LAST_FRACTIONAL_LAG, SECOND_LAG_THIRDS
-from stegvox.g729.lsf import MEMORY_FRAMES, SPLIT
-from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, LSF_STAGE2, ORDER
+from stegvox.g729.lsf import MEMORY_FRAMES
+from stegvox.g729.lsf_search import CODEWORDS, STARTS, codeword
+from stegvox.g729.neighbours import FORESTS
+from stegvox.g729.tables import LSF_PREDICTOR, LSF_RESIDUAL_WEIGHT, LSF_STAGE1, ORDER
 
 Rows = NDArray[np.int32]
 
 # Where each group of real features starts.
-PRESENT, EXCITATION, _TRACK, _GAPS, _MARGINS, _SWAPS, _FLAGS, FEATURES = 0, 1, 9, 59, 69, 75, 84, 88
-EXCITATION_FEATURES, _SWAP_FEATURES = _TRACK - EXCITATION, _FLAGS - _SWAPS
+PRESENT, EXCITATION, TRACK, _GAPS, _MARGINS, _SWAPS, _FLAGS, FEATURES = 0, 1, 9, 59, 69, 75, 84, 88
+EXCITATION_FEATURES, _SWAP_FEATURES = TRACK - EXCITATION, _FLAGS - _SWAPS
 SPECTRAL_TERMS, EXCITATION_TERMS = 3, 5 + 2 * 6
 
-# One table of all 192 codewords, each as ten coefficients, and where each field's codewords start in it.
-_IS_LOWER = np.arange(ORDER) < SPLIT
-_CODEWORDS = np.concatenate([LSF_STAGE1, LSF_STAGE2 * _IS_LOWER, LSF_STAGE2 * ~_IS_LOWER])
-_STARTS = (0, 128, 160)
 _STAGE1_COLUMNS = np.ascontiguousarray(LSF_STAGE1.T)
 _FAR_IN_THE_MIDDLE = np.float32(1e9) * (np.arange(255) == 127)  # slid along, it rules out one codeword
 _NEAREST = np.concatenate(
-    [forest.nearest + start for forest, start in zip(FORESTS.values(), _STARTS, strict=True)]
+    [forest.nearest + start for forest, start in zip(FORESTS.values(), STARTS[:3], strict=True)]
 )
 # The codewords whose nearest neighbour is c are _ORIGINS[_FIRST_ORIGIN[c] : _FIRST_ORIGIN[c + 1]].
 _ORIGINS = _NEAREST.argsort(kind="stable")
-_FIRST_ORIGIN = np.searchsorted(_NEAREST[_ORIGINS], np.arange(len(_CODEWORDS) + 1))
+_FIRST_ORIGIN = np.searchsorted(_NEAREST[_ORIGINS], np.arange(len(CODEWORDS) + 1))
 _TAPS = np.concatenate([LSF_RESIDUAL_WEIGHT[:, None], LSF_PREDICTOR], axis=1)  # (L0, frames back, 10)
-_MEAN_LSF, _TRACK_SCALE = LSF_STAGE1.mean(axis=0), 7
+_MEAN_LSF, TRACK_SCALE = LSF_STAGE1.mean(axis=0), 7
 _GUESSES = 3
 _QUANTISATION_NOISE = np.float32(0.002)  # squared, summed over a frame's ten frequencies
 
@@ -50,7 +47,7 @@ _LAG_ROWS, _PAIR_ROWS = 4 * (2 * _LAG_STEPS + 2), 2 * 8 * 16
 _PULSE_PAIRS = np.array(list(itertools.combinations(range(PULSES), 2)))
 _LAGS_START, _GAINS_START = 256, 256 + 2 * _LAG_ROWS
 _PAIRS_START = _GAINS_START + 2 * 128
-SPECTRAL_ROWS, EXCITATION_ROWS = len(_CODEWORDS) + 128, _PAIRS_START + len(_PULSE_PAIRS) * _PAIR_ROWS
+SPECTRAL_ROWS, EXCITATION_ROWS = len(CODEWORDS) + 128, _PAIRS_START + len(_PULSE_PAIRS) * _PAIR_ROWS
 
 
 def describe_frames(clips: Fields) -> tuple[Floats, Rows, Rows]:
@@ -73,7 +70,7 @@ FRONT_ENDS = {"geometry-1": describe_frames}
 
 def rebuilt_lsf(clips: Fields) -> Floats:
     """(clips, frames, 10): the frequencies that a decoder gets."""
-    lsf: Floats = describe_frames(clips)[0][..., _TRACK : _TRACK + ORDER] / _TRACK_SCALE + _MEAN_LSF
+    lsf: Floats = describe_frames(clips)[0][..., TRACK : TRACK + ORDER] / TRACK_SCALE + _MEAN_LSF
     return lsf
 
 
@@ -90,12 +87,7 @@ def _describe(clips: Fields, features: Floats, spectral: Rows, excitation: Rows,
 
 
 @step
-def _codeword(row: int) -> Vector:
-    return load(_CODEWORDS, row * ORDER, ORDER)
-
-
-@step
-def _softened(values: Vector) -> Vector:
+def softened(values: Vector) -> Vector:
     """Linear near 0, and never beyond 3."""
     return values / (values * signs(values) * (1 / 3) + 1)
 
@@ -104,9 +96,7 @@ def _softened(values: Vector) -> Vector:
 def rebuild_track(run: Fields, residuals: Floats, track: Floats) -> None:
     """The frequencies that a decoder gets. The run's first residual stands in for those before it."""
     for frame in range(len(run)):
-        residual = (
-            _codeword(run[frame, L1]) + _codeword(128 + run[frame, L2]) + _codeword(160 + run[frame, L3])
-        )
+        residual = codeword(run[frame, L1]) + codeword(128 + run[frame, L2]) + codeword(160 + run[frame, L3])
         store(residuals[frame], 0, residual)
         lsf = zeros(ORDER)
         for back in range(MEMORY_FRAMES + 1):
@@ -125,11 +115,11 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
         lsf, residual = load(track[frame], 0, ORDER), load(residuals[frame], 0, ORDER)
         rise = lsf - load(track[max(frame - 1, 0)], 0, ORDER)
         fall = lsf - load(track[min(frame + 1, len(run) - 1)], 0, ORDER)
-        store(out, _TRACK, (lsf - load(_MEAN_LSF, 0, ORDER)) * _TRACK_SCALE)
-        store(out, _TRACK + ORDER, _softened(rise * 30))
-        store(out, _TRACK + 2 * ORDER, _softened(fall * 30))
-        store(out, _TRACK + 3 * ORDER, _softened((rise + fall) * 25))
-        store(out, _TRACK + 4 * ORDER, (residual - _codeword(l1)) * 12)
+        store(out, TRACK, (lsf - load(_MEAN_LSF, 0, ORDER)) * TRACK_SCALE)
+        store(out, TRACK + ORDER, softened(rise * 30))
+        store(out, TRACK + 2 * ORDER, softened(fall * 30))
+        store(out, TRACK + 3 * ORDER, softened((rise + fall) * 25))
+        store(out, TRACK + 4 * ORDER, (residual - codeword(l1)) * 12)
         for i in range(ORDER):
             gap = track[frame, i] - (track[frame, i - 1] if i else np.float32(0))
             out[_GAPS + i] = max(gap, np.float32(0.03))
@@ -138,11 +128,11 @@ def _describe_spectrum(run: Fields, features: Floats, rows: Rows, scratch: Float
         towards_neighbours = (rise + fall) / load(_TAPS[switch, 0], 0, ORDER) * -0.5
         _cell_margins(residual, towards_neighbours * 0.3, l1, out[_MARGINS:], work)
         for field in range(3):
-            sent = _STARTS[field] + run[frame, L1 + field]
+            sent = STARTS[field] + run[frame, L1 + field]
             _swap_gains(run, frame, sent, track, out[_SWAPS + 3 * field :])
             rows[frame, field] = sent
         if switch:
-            rows[frame, 0] += len(_CODEWORDS)
+            rows[frame, 0] += len(CODEWORDS)
 
         out[PRESENT] = 1
         out[_FLAGS], out[_FLAGS + 1] = max(MEMORY_FRAMES - frame, 0) / 2, frame == len(run) - 1
@@ -170,7 +160,7 @@ def _cell_margins(start: Vector, stride: Vector, l1: int, out: Floats, work: Flo
     for guess in range(_GUESSES):
         move = stride * guess
         least, second = two_least(squares - slopes * (2 * guess))
-        own, moved = _codeword(l1) - start - move, total(move * move)
+        own, moved = codeword(l1) - start - move, total(move * move)
         reach = 8 * _root(total(own * own)) + 1
         out[2 * guess], out[2 * guess + 1] = (
             reach - 8 * _root(least + moved),
@@ -192,7 +182,7 @@ def _swap_gains(run: Fields, frame: int, sent: int, track: Floats, out: Floats) 
     """
     best_step = best_steps = best_level = np.float32(0.3)
     for origin in range(_FIRST_ORIGIN[sent], _FIRST_ORIGIN[sent + 1]):
-        change, earlier = _codeword(_ORIGINS[origin]) - _codeword(sent), zeros(ORDER)
+        change, earlier = codeword(_ORIGINS[origin]) - codeword(sent), zeros(ORDER)
         steps = np.float32(1)
         for later in range(frame, min(frame + MEMORY_FRAMES + 2, len(run))):
             moved = zeros(ORDER)

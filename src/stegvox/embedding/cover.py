@@ -9,10 +9,11 @@ import numpy as np
 from stegvox.core.audio import NotAudioError, Samples, read_mono
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
+from stegvox.core.pipes import rereadable
 from stegvox.core.simd import Floats
 from stegvox.g729.analysis import Analysis, analyse
 from stegvox.g729.decoder import decode
-from stegvox.g729.encoder import encode_analysis
+from stegvox.g729.encoder import ANNEX_A, Style, encode_analysis
 from stegvox.g729.frames import FIELD_NAMES, FRAME_SAMPLES, FRAMES_PER_SECOND, SAMPLE_RATE, Stream
 from stegvox.g729.restriction import Restriction
 from stegvox.streams.reader import read_stream
@@ -23,14 +24,16 @@ _MAX_PAUSE_SECONDS = 3600  # a few packets can claim a hold of any length, and d
 
 @dataclass(eq=False)
 class Cover:
-    """Analysed speech, or a stream. `lsf_weights` is passed on to the encoder."""
+    """Analysed speech, or a stream. `lsf_weights` and `style` are passed on to the encoder."""
 
     source: Analysis | Stream
     lsf_weights: Floats | None = None
+    style: Style = ANNEX_A
 
     @classmethod
     def read(cls, path: PathLike, *, ssrc: int | None = None, number: int | None = None) -> Self:
         """Read a G.729 stream in any form, or any audio file."""
+        path = rereadable(path)
         try:
             return cls(read_stream(path, ssrc=ssrc, number=number))
         except NotG729Error as error:
@@ -48,7 +51,7 @@ class Cover:
     def encode(self, restriction: Restriction) -> Stream:
         if isinstance(self.source, Stream):
             raise ValueError("a finished stream must be decoded first; see `as_speech`")
-        return encode_analysis(self.source, restriction, lsf_weights=self.lsf_weights)
+        return encode_analysis(self.source, restriction, lsf_weights=self.lsf_weights, style=self.style)
 
     def part(self, start: int, stop: int) -> "Cover":
         """Frames `start` to `stop`, which must hold no gap."""

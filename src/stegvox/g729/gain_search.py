@@ -3,7 +3,7 @@
 import numpy as np
 
 from stegvox.core.jit import step
-from stegvox.core.simd import Floats, Vector, argmin, load, total
+from stegvox.core.simd import Floats, Vector, argmin, clipped, load, total
 from stegvox.g729.restriction import BARRED
 from stegvox.g729.tables import GAIN_A, GAIN_B, SUBFRAME
 
@@ -18,7 +18,9 @@ GROWTH_SUBFRAMES = 4
 
 
 @step
-def search_gains(target: Vector, adaptive: Vector, fixed: Vector, predicted_gain: float, tamed: bool) -> int:
+def search_gains(
+    target: Vector, adaptive: Vector, fixed: Vector, predicted_gain: float, tamed: bool, penalty: Floats
+) -> int:
     """16 GA + GB for the pair that minimises equation 63, given the two filtered codebook vectors.
 
     All 128 pairs are tried: as vectors that costs less than the standard's preselection of 32.
@@ -32,7 +34,8 @@ def search_gains(target: Vector, adaptive: Vector, fixed: Vector, predicted_gain
     error += code * (code * total(fixed * fixed) - 2 * total(target * fixed))
     if tamed:
         error += load(_TAMING_PENALTY, 0, _PAIRS)
-    return argmin(error)
+    costs = load(penalty, 0, _PAIRS)
+    return argmin(error + costs + clipped(costs, 1.0) * total(target * target))
 
 
 @step

@@ -20,7 +20,12 @@ RELATIVE_START = np.clip(np.arange(MAX_LAG + 1) - 5, MIN_LAG, MAX_LAG + 1 - RELA
 SECOND_LAG_THIRDS = 3 * RELATIVE_START[(FIRST_LAG_THIRDS + 1) // 3, None] + _SECOND_INDEX - 2
 
 
+def lag_thirds(fields: Fields) -> NDArray[np.int64]:
+    """(frames, 2): each subframe's lag in thirds of a sample."""
+    return np.stack(
+        [FIRST_LAG_THIRDS[fields[:, P1]], SECOND_LAG_THIRDS[fields[:, P1], fields[:, P2]]], axis=1
+    )
+
+
 def whole_lags(fields: Fields) -> NDArray[np.int64]:
-    """(frames, 2): the whole part of each subframe's lag."""
-    thirds = [FIRST_LAG_THIRDS[fields[:, P1]], SECOND_LAG_THIRDS[fields[:, P1], fields[:, P2]]]
-    return np.asarray((np.stack(thirds, axis=1) + 1) // 3)
+    return (lag_thirds(fields) + 1) // 3

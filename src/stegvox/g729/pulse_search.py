@@ -4,7 +4,7 @@ import numpy as np
 
 from stegvox.core.jit import step
 from stegvox.core.simd import Floats, Vector, argmax, backwards, every, load, signs, store, zeros
-from stegvox.g729.excitation import TRACKS, Pulses
+from stegvox.g729.excitation import PULSES, TRACKS, Pulses
 from stegvox.g729.restriction import BARRED
 from stegvox.g729.tables import SUBFRAME
 
@@ -23,12 +23,16 @@ def pulse_workspace() -> Floats:
 
 @step
 def search_pulses(
-    backward_target: Vector, response: Floats, penalty: Floats, work: Floats
+    backward_target: Vector, response: Floats, penalty: Floats, sign_penalty: Floats, work: Floats
 ) -> tuple[Pulses, int]:
     """The four allowed positions, in track order, that best match the target, and their sign bits."""
-    sign = signs(backward_target)
-    store(work[_SIGN], 0, sign)
-    store(work[_MATCH], 0, backward_target * sign)
+    store(work[_SIGN], 0, signs(backward_target))
+    for option in range(2 * PULSES):
+        if sign_penalty[option]:
+            for position in range(SUBFRAME):
+                if min(position % TRACKS, PULSES - 1) == option // 2:
+                    work[_SIGN, position] = -1 if option & 1 else 1
+    store(work[_MATCH], 0, backward_target * load(work[_SIGN], 0, SUBFRAME))
     _correlate_response(response, work)
 
     best, best_score = (0, 1, 2, 3), -BARRED

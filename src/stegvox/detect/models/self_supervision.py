@@ -10,10 +10,10 @@ from stegvox.core.keys import Key
 from stegvox.data.clips import MISSING
 from stegvox.detect.geometry_features import rebuilt_lsf
 from stegvox.embedding.g729.cnv import Cnv
-from stegvox.embedding.g729.partition import FORESTS
 from stegvox.g729.frames import L1
 from stegvox.g729.lsf_search import error_weights, quantise_lsf
-from stegvox.g729.restriction import to_penalties
+from stegvox.g729.neighbours import FORESTS
+from stegvox.g729.restriction import to_limits
 
 _MAX_RATE = 0.5
 _SMOOTHING = 0.2  # takes out about as much noise as quantising a second time puts in
@@ -37,7 +37,7 @@ def requantise(covers: Fields, random: np.random.Generator) -> tuple[Fields, Mas
     lsf = track.reshape(chosen.size, -1)
     bits = random.integers(2, size=(chosen.size, Cnv.bits_per_frame), dtype=np.int8)
     restriction = Cnv().restriction(chosen.ravel(), bits, Key(random.bytes(32)))
-    quantise_lsf(lsf, error_weights(lsf), *to_penalties(restriction, len(lsf)), fields.reshape(len(lsf), -1))
+    quantise_lsf(lsf, error_weights(lsf), to_limits(restriction, len(lsf)), fields.reshape(len(lsf), -1))
     return np.where(covers == MISSING, covers, fields), chosen
 
 

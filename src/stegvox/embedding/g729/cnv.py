@@ -2,18 +2,13 @@
 
 from stegvox.core.frames import Mask
 from stegvox.core.keys import Key
-from stegvox.embedding.cover import Cover
 from stegvox.embedding.embedder import Bits
 from stegvox.embedding.g729.partition import PartitionReader, colours
-from stegvox.g729.frames import Stream
 from stegvox.g729.restriction import Allowed, Restriction
 
 
 class Cnv(PartitionReader):
     encodes = True
-
-    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
-        return cover.encode(self.restriction(carrying, bits, key))
 
     def restriction(self, carrying: Mask, bits: Bits, key: Key) -> Restriction:
         return {

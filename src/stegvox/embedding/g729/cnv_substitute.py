@@ -8,8 +8,9 @@ from stegvox.core.frames import Mask
 from stegvox.core.keys import Key
 from stegvox.embedding.cover import Cover
 from stegvox.embedding.embedder import Bits
-from stegvox.embedding.g729.partition import FORESTS, PartitionReader
+from stegvox.embedding.g729.partition import PartitionReader
 from stegvox.g729.frames import FIELD_NAMES, Stream
+from stegvox.g729.neighbours import FORESTS
 
 
 class CnvSubstitute(PartitionReader):

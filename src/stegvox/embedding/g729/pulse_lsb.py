@@ -4,11 +4,10 @@ import numpy as np
 
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.keys import Key
-from stegvox.embedding.cover import Cover
-from stegvox.embedding.embedder import Bits
+from stegvox.embedding.embedder import Bits, G729Method
 from stegvox.g729.excitation import PULSES, TRACKS
-from stegvox.g729.frames import C1, C2, Stream
-from stegvox.g729.restriction import FREE, Allowed
+from stegvox.g729.frames import C1, C2
+from stegvox.g729.restriction import FREE, Allowed, Restriction
 from stegvox.g729.tables import SUBFRAME
 
 _STEP, _TRACK = np.divmod(np.arange(SUBFRAME), TRACKS)
@@ -17,19 +16,17 @@ _LOWEST_BIT = np.where(_TRACK < 3, _STEP % 2, _TRACK - 3)  # the fourth pulse's 
 _POSITIONS_BY_NIBBLE = (np.arange(2**PULSES)[:, None] >> _PULSE & 1) == _LOWEST_BIT
 
 
-class PulseLsb:
+class PulseLsb(G729Method):
     bits_per_frame = 2 * PULSES
     fields: tuple[str, ...] = ("C1", "C2")
     encodes = True
 
-    def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> Stream:
+    def restriction(self, carrying: Mask, bits: Bits, key: Key) -> Restriction:
         nibbles = bits.reshape(-1, 2, PULSES) @ (1 << np.arange(PULSES))
-        return cover.encode(
-            {
-                name: Allowed(_POSITIONS_BY_NIBBLE, np.where(carrying, nibbles[:, subframe], FREE))
-                for subframe, name in enumerate(self.fields)
-            }
-        )
+        return {
+            name: Allowed(_POSITIONS_BY_NIBBLE, np.where(carrying, nibbles[:, subframe], FREE))
+            for subframe, name in enumerate(self.fields)
+        }
 
     def read(self, fields: Fields, key: Key) -> Bits:
         bits = fields[:, [C1, C2], None] >> 3 * np.arange(PULSES) & 1
