@@ -15,7 +15,7 @@ from stegvox.detect.schedule import Schedule
 
 
 def interrupt_epoch(monkeypatch, number):
-    train_epoch, calls = Learner.train_epoch, []
+    train_epoch, calls = Learner.train_on, []
 
     def interrupted(*arguments, **options):
         calls.append(None)
@@ -23,7 +23,7 @@ def interrupt_epoch(monkeypatch, number):
             raise KeyboardInterrupt
         return train_epoch(*arguments, **options)
 
-    monkeypatch.setattr(Learner, "train_epoch", interrupted)
+    monkeypatch.setattr(Learner, "train_on", interrupted)
     return calls
 
 
@@ -57,7 +57,7 @@ def test_pretraining_resumes_to_the_same_weights_and_calibrates(speech_file, tmp
     with pytest.raises(KeyboardInterrupt):
         stegvox.pretrain(speakers, out=tmp_path / "resumed", **options)
     assert_same_weights(stegvox.pretrain(speakers, out=tmp_path / "resumed", **options), unbroken)
-    assert list(unbroken.calibration.responsive_channels) == [0, 1, 2, 3]
+    assert len(unbroken.calibration.responsive_channels) == unbroken.shape.channels == 16
 
 
 def test_the_schedule_halves_the_rate_then_stops():

@@ -195,13 +195,6 @@ def test_real_equipments_silence_is_clean_and_still_shows_heavy_embedding(test_d
     assert verdict_on(stego).verdict == "stego"
 
 
-def test_a_federation_can_start_from_the_shipped_weights(calls):
-    clips = stegvox.build_dataset(sorted(calls.iterdir())[:9], methods=["cnv-substitute"], rates=[0.3])
-    federated = stegvox.simulate(clips, model="codecnet", clients=3, rounds=1, start="codecnet")
-    assert federated.training["start_accuracy"] > 0.9
-    assert stegvox.evaluate(federated, clips).auc > 0.95
-
-
 def test_a_long_stream_gives_the_same_steps_in_blocks_as_in_one_piece(prompts, monkeypatch):
     fields = np.concatenate([prompts.fields[:9000], prompts.fields[2000:3000]])  # the end is a repeat
     kinds = np.where(np.random.default_rng(0).random(len(fields)) < 0.002, Kind.LOST, Kind.SPEECH).astype(

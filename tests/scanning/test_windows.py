@@ -4,10 +4,20 @@ import numpy as np
 import pytest
 
 from stegvox.detect.calibration import Calibration, Tally
+from stegvox.detect.explanation import explain
+from stegvox.detect.shape import Shape, method_channels
 from stegvox.detect.steps import Steps
 from stegvox.scanning.windows import judge
 
 EFFECTS = {"cnv": np.array([12.0, 4, 0, 0, 0]), "cnv-substitute": np.array([6.0, 20, 0, 0, 0])}
+
+
+METHODS = (*EFFECTS, "pms", "pulse-lsb")
+SHAPE = Shape("g729", 100, (), "unchanged", True, 0, METHODS, method_channels(METHODS), "simulated")
+
+
+def explained(finding, calibration):
+    return explain(finding.inside.mean(axis=0), len(finding.inside) / 4, SHAPE, calibration)
 
 
 def clean(seconds, random):
@@ -44,8 +54,9 @@ def test_false_alarms_stay_under_the_asked_rate_at_any_length(calibration, secon
 @pytest.mark.parametrize("method", EFFECTS)
 def test_thin_embedding_is_one_segment_with_its_method_and_rate(calibration, method):
     finding = judge(as_steps(clean(60, np.random.default_rng(1)) + 0.3 * EFFECTS[method]), calibration)
-    assert (finding.flagged, finding.method) == (True, method)
-    assert finding.rate == pytest.approx(0.3, abs=0.07)
+    told = explained(finding, calibration)
+    assert (finding.flagged, told.method) == (True, method)
+    assert told.rate == pytest.approx(0.3, abs=0.07)
     assert [(segment.start, segment.end) for segment in finding.segments] == [(0, 60)]
 
 
@@ -56,4 +67,11 @@ def test_bursts_in_a_long_call_are_each_placed(calibration):
     finding = judge(as_steps(evidence), calibration)
     edges = [edge for segment in finding.segments for edge in (segment.start, segment.end)]
     assert edges == pytest.approx([100, 105, 2000, 2012], abs=0.5)
-    assert finding.rate > 0.85
+    assert explained(finding, calibration).rate > 0.85
+
+
+def test_evidence_that_fits_no_method_names_none(calibration):
+    finding = judge(as_steps(clean(60, np.random.default_rng(1)) + np.array([4, 2, 9, 9, 0])), calibration)
+    told = explained(finding, calibration)
+    assert (finding.flagged, told.method, told.rate) == (True, None, None)
+    assert "no known method" in told.why

@@ -1,6 +1,7 @@
 """`train`, `evaluate` and `describe`."""
 
 import json
+import pkgutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,9 +9,15 @@ from typing import Annotated
 import typer
 
 from stegvox.cli.options import Force, Json, Seed
+from stegvox.core.errors import StegvoxError
 from stegvox.detect.schedule import DEFAULT_EPOCHS
 
 app = typer.Typer()
+
+_RECIPES = {
+    "codecnet": "stegvox.detect.pretraining:pretrain",
+    "g711net": "stegvox.detect.g711_pretraining:pretrain_g711",
+}
 
 Dataset = Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `stegvox dataset`.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model file, or `codecnet` for the shipped one.")]
@@ -19,7 +26,7 @@ ModelFile = Annotated[Path, typer.Argument(help="A model file, or `codecnet` for
 @app.command()
 def train(
     dataset: Dataset,
-    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet or waveform.")],
+    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet, g711net or waveform.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     epochs: Annotated[int, typer.Option(min=1, help="The most epochs; it may stop sooner.")] = DEFAULT_EPOCHS,
     frame_labels: Annotated[
@@ -86,14 +93,26 @@ def describe(model: ModelFile) -> None:
 def pretrain(
     speech: Annotated[list[Path], typer.Argument(help="Audio files or folders.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
+    model: Annotated[str, typer.Option(help="codecnet or g711net.")] = "codecnet",
     noise: Annotated[list[Path] | None, typer.Option(help="Recordings of backgrounds to mix in.")] = None,
+    streams: Annotated[list[Path] | None, typer.Option(help="Clean G.729 files from other encoders.")] = None,
+    start: Annotated[Path | None, typer.Option(help="A codecnet to begin from, as far as it fits.")] = None,
+    leave_out: Annotated[
+        list[str] | None, typer.Option(help="A method not to teach; may be repeated.")
+    ] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 100,
-    covers: Annotated[int, typer.Option(min=10, help="New two-second covers in each round.")] = 1500,
+    covers: Annotated[int | None, typer.Option(min=10, help="New covers in each round.")] = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Train codecnet as the shipped one was: on every method, with varied covers renewed each round."""
-    from stegvox.detect.pretraining import pretrain
-
-    pretrain(speech, noise=noise or (), out=out, rounds=rounds, covers=covers, seed=seed, force=force)
+    """Train a detector as the shipped one was: on every method, with varied covers renewed each round."""
+    if model.lower() not in _RECIPES:
+        raise StegvoxError(f"there is no recipe for '{model}'; choose from {', '.join(_RECIPES)}")
+    given = {"streams": streams, "start": start, "leave_out": leave_out}
+    if model.lower() != "codecnet" and any(given.values()):
+        raise StegvoxError("--streams, --start and --leave-out are for codecnet only")
+    options = {name: value for name, value in (given | {"covers": covers, "noise": noise}).items() if value}
+    pkgutil.resolve_name(_RECIPES[model.lower()])(
+        speech, out=out, rounds=rounds, seed=seed, force=force, **options
+    )
     print(f"{out}: trained for {rounds} rounds and calibrated")

@@ -2,12 +2,14 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import caching, event, runtime
 
 from stegvox.core.progress import log
@@ -16,8 +18,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # one for each core that this process may use
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-# Any kernel may use these.
-_SHARED_FOLDERS = [Path(__file__).with_name("simd.py"), Path(__file__).parents[1] / "g729"]
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (stegvox[.\w]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def compiles_for(feature: str) -> bool:
+    """Whether kernels are compiled for a processor with this LLVM feature.
+
+    Numba files cached kernels under these features, which NUMBA_CPU_NAME=generic sets apart from the host's.
+    """
+    features = numba.config.CPU_FEATURES
+    return f"+{feature}" in features.split(",") if features is not None else host_has(feature)
+
+
+def host_has(feature: str) -> bool:
+    return bool(binding.get_host_cpu_features().get(feature))
 
 
 def kernel(function: Function) -> Function:
@@ -42,8 +57,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        folders = [*_SHARED_FOLDERS, Path(function.__code__.co_filename).parent]
-        self._cache_file._source_stamp = [*map(_digest, folders)]
+        sources = sorted(_with_imports(Path(function.__code__.co_filename)))
+        self._cache_file._source_stamp = [_read(source)[0] for source in sources]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Without first importing all of Numba's compiler, which would be half of a short command's time."""
@@ -56,9 +71,25 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 @functools.cache
-def _digest(folder: Path) -> bytes:
-    sources = sorted([*folder.glob("*.py"), *folder.glob("*.json")]) if folder.is_dir() else [folder]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
+def _with_imports(module: Path) -> set[Path]:
+    """A module's file, and those of the package that it imports at its top, however indirectly."""
+    found, waiting = set(), [module]
+    while waiting:
+        if (source := waiting.pop()) not in found:
+            found.add(source)
+            waiting += _read(source)[1]
+    return found
+
+
+@functools.cache
+def _read(source: Path) -> tuple[bytes, list[Path]]:
+    """A file's digest, and the files that it draws on: modules, and the table that is named after it."""
+    text, paths = source.read_bytes(), [source.with_suffix(".json")]
+    for package, names in _IMPORT.findall(text):
+        path = _SOURCE_ROOT.joinpath(*package.decode().split("."))
+        modules = [path / name for name in re.findall(r"\w+", names.decode())] if path.is_dir() else [path]
+        paths += [module.with_suffix(".py") for module in modules]
+    return hashlib.sha256(text).digest(), [path for path in paths if path.is_file()]
 
 
 class _CompilingNotice(event.Listener):  # type: ignore[misc]

@@ -23,7 +23,7 @@ from stegvox.data.signals import Random, Signal
 from stegvox.embedding.cover import Cover, decoded_samples, read_speech
 from stegvox.embedding.embedder import find_embedder
 from stegvox.g729.analysis import analyse
-from stegvox.g729.encoder import encode_samples
+from stegvox.g729.encoder import Style, encode_samples
 from stegvox.g729.frames import FRAME_SAMPLES, SAMPLE_RATE
 from stegvox.g729.lsf_search import error_weights
 
@@ -165,6 +165,8 @@ def line(sound: Signal, random: Random) -> Samples:
         sound = np.fft.irfft(np.fft.rfft(sound.astype(np.float32)) / np.sqrt(1 + rejection), len(sound))
     decibels = random.uniform(-90, -45) if random.random() < 0.05 else random.triangular(-45, -22, -10)
     sound = signals.normalised(sound) * 10 ** (decibels / 20)
+    if random.random() < 0.04:  # muted for a while
+        sound[random.integers(-len(sound), len(sound)).clip(0) :][: random.integers(2 * len(sound))] = 0
     if random.random() < 0.25:  # dither or an idle channel's noise
         sound = sound + random.standard_normal(len(sound), np.float32) * 2 ** random.uniform(-16.5, -12)
     samples: Samples = np.clip(sound, -1, 1).astype(np.float32)
@@ -185,10 +187,13 @@ def through_g711(samples: Samples, *, a_law: bool) -> Samples:
 
 
 def _as_some_encoder_sees(samples: Samples, random: Random) -> Cover:
-    """Encoders differ in the precision of their analysis, and some in how they weigh errors."""
+    """Encoders differ in their arithmetic, in how they weigh errors and in their pitch search."""
     analysis = analyse(samples)
-    if random.random() < 0.4:
-        return Cover(analysis)
+    thorough = random.random() < 0.25
+    weighting = random.uniform(0.5, 0.85) if thorough or random.random() < 0.1 else 0.75
+    style = Style(weighting, thorough, whole_numbers=random.random() < 0.5)
+    if random.random() < 0.5:
+        return Cover(analysis, style=style)
     spread = 10 ** random.uniform(-3, -2) * random.uniform(0.5, 1.5, analysis.lsf.shape[1])
     lsf = (analysis.lsf + spread * random.standard_normal(analysis.lsf.shape, np.float32)).astype(np.float32)
     weights = error_weights(lsf)
@@ -196,7 +201,7 @@ def _as_some_encoder_sees(samples: Samples, random: Random) -> Cover:
         weights = (weights ** random.uniform(0, 1.3) * random.lognormal(0, 0.2, lsf.shape[1])).astype(
             np.float32
         )
-    return Cover(replace(analysis, lsf=lsf), weights)
+    return Cover(replace(analysis, lsf=lsf), weights, style)
 
 
 def scattered_or_burst(frames: int, rate: float, random: Random) -> Mask:

@@ -3,8 +3,9 @@
 It is fitted from a `Tally` of counts and sums, which several sites can add up under secure aggregation.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
 _ENOUGH_WINDOWS = 40  # that do not overlap, to fit a longer window on its own
+_ENOUGH_BEYOND, _LEEWAY = 3, 1.5  # windows that show a far tail, and by how much they may exceed it
 _RATE_BINS = 10
 # Evidence is binned on an asinh scale: finely near 0, and out to +-200.
 _EDGES = np.sinh(np.linspace(-6, 6, 1201))
@@ -50,7 +52,7 @@ class Tally:
         ]
 
     @classmethod
-    def empty(cls, channels: int, methods: Sequence[str] = VERSION_1_METHODS[G729]) -> Self:
+    def empty(cls, channels: int, methods: Sequence[str]) -> Self:
         size = sum(int(np.prod(shape)) for shape in cls._shapes(channels, methods))
         return cls(np.zeros(size), channels, methods)
 
@@ -93,6 +95,9 @@ class Calibration:
         methods, rates, shifts: for each measured method and rate, how far it moves each
             channel from the clean median. A rate of 0 is one that is not known.
         shares: (channels,) of the false-alarm rate. A channel with none was never trained to fire.
+        bend: (channels,) how much heavier than exponential the far tail is: a generalised Pareto shape.
+        even_odds: rows of a clip's seconds and the log-odds to take off for it, where the network was not
+            trained to be even at one length.
     """
 
     seconds: Doubles
@@ -103,6 +108,8 @@ class Calibration:
     rates: Doubles
     shifts: Doubles
     shares: Doubles
+    bend: Doubles = field(default_factory=lambda: np.zeros(1))
+    even_odds: Doubles = field(default_factory=lambda: np.zeros((0, 2)))
 
     @classmethod
     def fit(cls, tally: Tally) -> Self:
@@ -123,14 +130,28 @@ class Calibration:
 
     def refitted(self, tally: Tally) -> Self:
         """With the clean side taken from `tally`, and what is known of the methods kept."""
-        kept = {name: getattr(self, name) for name in ("methods", "rates", "shifts", "shares")}
+        kept = {
+            name: getattr(self, name)
+            for name in ("methods", "rates", "shifts", "shares", "bend", "even_odds")
+        }
         return replace(self.fit(tally), **kept)
 
-    @property
-    def spread(self) -> Doubles:
-        """(channels,) the standard deviation of the shortest clean window, judged by its upper side."""
-        spread: Doubles = (self.shoulder[0] + self.tail[0] - self.median[0]) / 1.755
-        return spread
+    def with_bend(self, tally: Tally) -> Self:
+        """With tails that hold as far out as `tally` reaches. That takes thousands of streams."""
+        scales = len(self.seconds)
+        above = np.flip(np.flip(tally.histograms[:scales], 2).cumsum(axis=2), 2)
+        shares = above / above[..., :1]
+        is_far = (shares < TAIL_SHARE / 10) & (shares * tally.extent[:scales, :1, None] >= _ENOUGH_BEYOND)
+        excess = np.maximum((_EDGES[:-1] - self.shoulder[..., None]) / self.tail[..., None], 0)
+        bend = np.zeros(len(self.shares))
+        for candidate in np.linspace(0.01, 0.5, 50):
+            claimed = TAIL_SHARE * np.exp(-_bent(excess, bend[:, None]))
+            bend[(is_far & (shares > _LEEWAY * claimed)).any(axis=(0, 2))] = candidate
+        return replace(self, bend=bend)
+
+    def spread_at(self, seconds: float) -> Doubles:
+        """(channels,) the standard deviation of a clean window's mean, judged by its upper side."""
+        return self.at(self.shoulder + self.tail - self.median, seconds) / 1.755
 
     @property
     def responsive_channels(self) -> NDArray[np.intp]:
@@ -138,15 +159,24 @@ class Calibration:
 
     def at(self, table: Doubles, seconds: float) -> Doubles:
         """A (scales, channels) table's row for a window of any length."""
-        return np.array([np.interp(np.log(seconds), np.log(self.seconds), column) for column in table.T])
+        place = float(np.interp(np.log(seconds), np.log(self.seconds), np.arange(len(table))))
+        row: Doubles = table[int(place)] * (1 - place % 1) + table[math.ceil(place)] * (place % 1)
+        return row
 
     def surprise(self, means: Doubles, seconds: float) -> Doubles:
         """-log of the chance that a clean window of this length has mean evidence as high as `means`."""
         if seconds < self.seconds[0]:  # judged as the shortest measured window, with the rest of it clean
             means = self.median[0] + (means - self.median[0]) * seconds / self.seconds[0]
         excess = (means - self.at(self.shoulder, seconds)) / self.at(self.tail, seconds)
-        surprise: Doubles = excess - np.log(TAIL_SHARE)
+        surprise: Doubles = _bent(excess, self.bend) - np.log(TAIL_SHARE)
         return surprise
+
+
+def _bent(excess: Doubles, bend: Doubles) -> Doubles:
+    if not bend.any():
+        return excess
+    shape = np.maximum(bend, 1e-9)
+    return np.asarray(np.minimum(excess, 0) + np.log1p(shape * np.maximum(excess, 0)) / shape)
 
 
 def _fit_tail(counts: Doubles) -> Doubles:

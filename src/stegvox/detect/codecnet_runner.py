@@ -3,73 +3,96 @@
 It only accelerates. A file whose weights are not laid out as it expects runs from its graph.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from stegvox.core.archive import Arrays, below
 from stegvox.core.frames import Mask
 from stegvox.core.jit import kernel
-from stegvox.core.simd import Floats, load, store, zeros
+from stegvox.core.simd import Floats, load, logarithms, signs, store, zeros
+from stegvox.detect import excitation_features as excitation
 from stegvox.detect import geometry_features as geometry
 from stegvox.detect.geometry_features import Rows
-from stegvox.detect.integer_layer import IntegerLayer
+from stegvox.detect.integer_layer import IntegerLayer, sigmoid
 from stegvox.detect.shape import Shape
 
 SPECTRAL_WIDTH, EXCITATION_WIDTH = 64, 32
 SPECTRAL_REACHES, EXCITATION_REACHES = (1, 1, 2, 1, 0), (1, 1)
+SUBFRAME_WIDTH, SUBFRAME_REACHES = 48, (1, 2, 0)  # codecnet-2's excitation branch
 # Scales that let every layer learn at a similar pace, from a start at even odds.
 TABLE_SCALE, EVIDENCE_SCALE, OFFSET_SCALE = 3.0, 20.0, 0.1
 INITIAL_LOG_ODDS, INITIAL_OFFSET = -2.0, -1.5
 
 
+_MOST_CHANNELS = 16
+
+
+class _Layout(NamedTuple):
+    """Of one branch. It takes `steps` for each frame."""
+
+    table_rows: int
+    width: int
+    reaches: tuple[int, ...]
+    features: range
+    steps: int = 1
+
+
+_SPECTRAL = _Layout(geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH, SPECTRAL_REACHES, range(geometry.FEATURES))
+_EXCITATION_FEATURES = range(geometry.EXCITATION, geometry.EXCITATION + geometry.EXCITATION_FEATURES)
+_EXCITATION = {
+    "codecnet": _Layout(geometry.EXCITATION_ROWS, EXCITATION_WIDTH, EXCITATION_REACHES, _EXCITATION_FEATURES),
+    "codecnet-2": _Layout(excitation.ROWS, SUBFRAME_WIDTH, SUBFRAME_REACHES, range(excitation.FEATURES), 2),
+}
+
+
 def accelerated(shape: Shape, weights: Arrays) -> "CodecNetRunner | None":
     try:
-        return CodecNetRunner(weights) if shape.network == "codecnet" else None
+        return CodecNetRunner(weights, _EXCITATION[shape.network], shape.channels)
     except (KeyError, ValueError):
         return None
 
 
 class CodecNetRunner:
-    """Maps the front end's arrays to evidence. Weights of the wrong shape raise ValueError."""
+    """Maps the front end's arrays to evidence. Weights of another layout raise KeyError or ValueError."""
 
-    def __init__(self, weights: Arrays) -> None:
-        self._spectral = _Branch(
-            below("spectral", weights, "."),
-            (geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH),
-            SPECTRAL_REACHES,
-            range(geometry.FEATURES),
+    def __init__(self, weights: Arrays, layout: _Layout, channels: int) -> None:
+        if len(weights) != 2 + sum(3 + 2 * len(branch.reaches) for branch in (_SPECTRAL, layout)):
+            raise ValueError("there are other layers")
+        self._spectral = _Branch(below("spectral", weights, "."), _SPECTRAL)
+        self._excitation = _Branch(below("excitation", weights, "."), layout)
+        self._channels, self._steps = channels, layout.steps
+        padding = (0, 0), (0, _MOST_CHANNELS - channels), (0, 0)
+        output, biases = (
+            np.pad(weights[name].reshape(2, channels, width), padding).reshape(2 * _MOST_CHANNELS, width)
+            for name, width in (
+                ("output.weight", SPECTRAL_WIDTH + layout.steps * layout.width),
+                ("output.bias", 1),
+            )
         )
-        self._excitation = _Branch(
-            below("excitation", weights, "."),
-            (geometry.EXCITATION_ROWS, EXCITATION_WIDTH),
-            EXCITATION_REACHES,
-            range(geometry.EXCITATION, geometry.EXCITATION + geometry.EXCITATION_FEATURES),
-        )
-        biases = weights["output.bias"]
-        self._channels = len(biases) // 2
-        output = weights["output.weight"].reshape(2 * self._channels, SPECTRAL_WIDTH + EXCITATION_WIDTH)
         self._outputs = [
-            IntegerLayer.quantise(part[..., None], (biases / 2).astype(np.float32))
+            IntegerLayer.quantise(part[..., None], biases[:, 0] / 2)
             for part in np.hsplit(output, [SPECTRAL_WIDTH])
         ]
 
-    def __call__(self, features: Floats, spectral_rows: Rows, excitation_rows: Rows) -> Floats:
+    def __call__(self, features: Floats, spectral_rows: Rows, *excitation: Any) -> Floats:
         present = features[..., geometry.PRESENT] > 0
-        outputs = np.zeros((*present.shape, len(self._outputs[0].biases)), np.float32)
+        outputs = np.zeros((*present.shape, 2 * _MOST_CHANNELS), np.float32)
         self._outputs[0].add(self._spectral(features, spectral_rows, present), present, outputs)
-        self._outputs[1].add(self._excitation(features, excitation_rows, present), present, outputs)
-        by_channel = outputs[..., : 2 * self._channels].transpose(2, 0, 1).copy()  # for NumPy's fast loops
-        carrying, offset = by_channel[: self._channels] + INITIAL_LOG_ODDS, by_channel[self._channels :]
-        softplus = np.maximum(carrying, 0) + np.log(1 + np.exp(-np.abs(carrying)))
-        evidence: Floats = (softplus + OFFSET_SCALE * (offset + INITIAL_OFFSET)) * EVIDENCE_SCALE * present
-        return evidence.transpose(1, 2, 0)
+        own, rows = excitation if len(excitation) == 2 else (features, excitation[0])
+        by_step = self._excitation(
+            own.reshape(len(own), -1, own.shape[-1]), rows, present.repeat(self._steps, 1)
+        )
+        self._outputs[1].add(by_step.reshape(*present.shape, -1), present, outputs)
+        evidence = np.empty((*present.shape, _MOST_CHANNELS), np.float32)
+        _to_evidence(outputs, present.ravel(), evidence)
+        return evidence[..., : self._channels]
 
 
 class _Branch:
-    def __init__(
-        self, weights: Arrays, table: tuple[int, int], reaches: tuple[int, ...], features: range
-    ) -> None:
-        width = table[1]
-        self._table = np.float32(TABLE_SCALE) * weights["table"].astype(np.float32).reshape(table)
+    def __init__(self, weights: Arrays, layout: _Layout) -> None:
+        table_rows, width, reaches, features, _ = layout
+        self._table = np.float32(TABLE_SCALE) * weights["table"].astype(np.float32).reshape(table_rows, width)
         entry = weights["entry.weight"].reshape(width, len(features), 1)
         entry = np.pad(entry, ((0, 0), (features.start, features.stop % 2), (0, 0)))
         self._entry = IntegerLayer.quantise(entry, weights["entry.bias"].reshape(width))
@@ -93,11 +116,22 @@ class _Branch:
 
 
 @kernel
+def _to_evidence(outputs: Floats, present: Mask, evidence: Floats) -> None:
+    for frame in range(len(present)):
+        carrying = load(outputs, 2 * frame * _MOST_CHANNELS, _MOST_CHANNELS) + INITIAL_LOG_ODDS
+        offset = load(outputs, (2 * frame + 1) * _MOST_CHANNELS, _MOST_CHANNELS) + INITIAL_OFFSET
+        size = carrying * signs(carrying)
+        softplus = (carrying + size) * 0.5 - logarithms(sigmoid(size))
+        scale = EVIDENCE_SCALE if present[frame] else 0.0
+        store(evidence, frame * _MOST_CHANNELS, (softplus + offset * OFFSET_SCALE) * scale)
+
+
+@kernel
 def _sum_rows(table: Floats, rows: Rows, frames: Floats) -> None:
     width = table.shape[1]
     for frame in range(len(rows)):
-        for column in range(0, width, 32):
-            total = zeros(32)
+        for column in range(0, width, 16):
+            total = zeros(16)
             for term in range(rows.shape[1]):
-                total += load(table, rows[frame, term] * width + column, 32)
+                total += load(table, rows[frame, term] * width + column, 16)
             store(frames, frame * width + column, total)

@@ -52,7 +52,7 @@ class Detector:
 
     @cached_property
     def _network(self) -> Callable[..., Evidence]:
-        if self.shape.front_end.startswith("geometry"):
+        if self.model == "codecnet":
             from stegvox.detect.codecnet_runner import accelerated
 
             if runner := accelerated(self.shape, self.weights):
@@ -69,7 +69,10 @@ class Detector:
         if not self.shape.per_frame:
             return self.shape.clip_length
         # Only pretraining meets packet loss. To other models, scraps of a few frames look like hidden data.
-        return 1 if self.training.get("how") == "pretrain" else 2 * self.shape.context_frames
+        met_loss = (
+            self.training.get("how") == "pretrain" or self.shape.network == "codecnet-2"
+        )  # rehearses it
+        return 1 if met_loss else 2 * self.shape.context_frames
 
     def evidence(self, inputs: NDArray[np.int16]) -> Evidence:
         """(clips, steps, channels) for one or more clips, as `Clips.inputs` holds them."""
@@ -87,19 +90,24 @@ class Detector:
 
     def log_odds(self, inputs: NDArray[np.int16]) -> Evidence:
         """For each clip, how much likelier stego is than cover."""
-        log_odds: Evidence = np.logaddexp.reduce(self.evidence(inputs).mean(axis=1), axis=1)
+        means, calibration = self.evidence(inputs).mean(axis=1), self.calibration
+        if calibration is not None and len(calibration.even_odds):
+            seconds, offsets = calibration.even_odds.T
+            offset = np.interp(
+                np.log(inputs.shape[1] / self.shape.frames_per_second), np.log(seconds), offsets
+            )
+            means += (np.log(calibration.shares) - offset).astype(np.float32)
+        log_odds: Evidence = np.logaddexp.reduce(means, axis=1)
         return log_odds
 
-    def tally(self, clips: Clips, methods: Sequence[str] = VERSION_1_METHODS[G729]) -> NDArray[np.float64]:
+    def tally(self, clips: Clips, methods: Sequence[str]) -> NDArray[np.float64]:
         """The counts and sums from which `calibrated` works. Sites' tallies of the same `methods` add up."""
         tally = Tally.empty(self.shape.channels, methods)
         seconds = 1.0 if clips.codec == PCM else clips.clip_length / self.shape.frames_per_second
         tally.add_clips(clips, self.evidence(clips.inputs).mean(axis=1), seconds)
         return tally.vector
 
-    def calibrated(
-        self, tally: NDArray[np.float64], methods: Sequence[str] = VERSION_1_METHODS[G729]
-    ) -> Self:
+    def calibrated(self, tally: NDArray[np.float64], methods: Sequence[str]) -> Self:
         calibration = Calibration.fit(Tally(tally, self.shape.channels, methods))
         return replace(
             self, calibration=replace(calibration, shares=_shares(self.shape, calibration.methods))

@@ -11,19 +11,18 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from stegvox.core.frames import Mask
-from stegvox.core.jit import kernel, step
+from stegvox.core.jit import compiles_for, kernel, step
 from stegvox.core.simd import Floats, Vector, clipped, load, rounded, store, store_whole, total, zeros
 
 Shorts = NDArray[np.int16]
 
 # The outputs and the frames whose sums stay in the processor's registers together.
 _LANES, _HALF = 32, 16
-_FRAMES = 10 if "+avx512bw" in get_host_cpu_features() else 2
+_FRAMES = 10 if compiles_for("avx512bw") else 2
 _INPUT_GROUP = 8
 # The length, as a vector, of a frame's inputs and of a tap's weights. Their product fits 31 bits.
 _LENGTH = 32_000
@@ -60,7 +59,8 @@ class IntegerLayer:
         if (
             width < 2 * pairs
             or width % _INPUT_GROUP
-            or outputs.shape[2] != panels * (_HALF if self.gated else _LANES)
+            or outputs.shape[2]
+            not in ((panels * _HALF,) if self.gated else (panels * _LANES - _HALF, panels * _LANES))
         ):
             raise ValueError("the layer does not fit")  # the kernel checks no bounds
         padded = frames + 2 * self.reach + _FRAMES
@@ -103,10 +103,11 @@ def _add(
                     left = _half(sums, row * _LANES) * _half(scales, lower) + _half(biases, lower)
                     right = _half(sums, row * _LANES + _HALF) * _half(scales, upper) + _half(biases, upper)
                     if gated:
-                        _accumulate(outputs, at + panel * _HALF, left * _sigmoid(right))
+                        _accumulate(outputs, at + panel * _HALF, left * sigmoid(right))
                     else:
                         _accumulate(outputs, at + lower, left)
-                        _accumulate(outputs, at + upper, right)
+                        if upper < outputs.shape[2]:
+                            _accumulate(outputs, at + upper, right)
 
 
 @step
@@ -136,7 +137,7 @@ def _round(values: Floats, present: Mask, whole: Shorts, units: Floats) -> None:
 
 
 @step
-def _sigmoid(values: Vector) -> Vector:
+def sigmoid(values: Vector) -> Vector:
     """From Lambert's continued fraction for tanh, to within 0.00005."""
     half = clipped(values * 0.5, 4.97)
     square = half * half

@@ -1,5 +1,6 @@
 """The one training loop. Central, local, federated and transfer training differ only in who calls it."""
 
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -11,13 +12,16 @@ from torch import Tensor
 from stegvox.core.allocator import keep_freed_memory
 from stegvox.core.archive import Arrays, below, prefixed
 from stegvox.core.errors import StegvoxError
+from stegvox.core.jit import host_has
 from stegvox.data.clips import COVER, UNKNOWN_METHOD, Clips
 from stegvox.detect import centring
 from stegvox.detect.models.network import Batch, Network, clip_loss
+from stegvox.detect.muon import Muon
 
 BATCH_CLIPS = 64
 _AVERAGED_SHARE = 0.125  # of an epoch's steps: the time constant of the running mean of the weights
 _MAX_GRADIENT_NORM = 5.0
+_HAS_BFLOAT16 = host_has("avx512bf16")
 
 
 class Validation(NamedTuple):
@@ -29,16 +33,24 @@ class Validation(NamedTuple):
 
 
 class Learner:
-    """A network and its Adam optimiser, on a GPU if there is one."""
+    """A network and its optimisers, on a GPU if there is one.
 
-    def __init__(self, network: Network) -> None:
+    Adam trains every weight but those named in `matrices`, which Muon trains at that many times the rate.
+    """
+
+    def __init__(self, network: Network, matrices: Mapping[str, float] | None = None) -> None:
         keep_freed_memory()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.network = network.to(self.device)
         self._trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        self._optimiser = torch.optim.AdamW(
-            self._trained.values(), weight_decay=network.weight_decay, fused=True
-        )
+        rest = [weight for name, weight in self._trained.items() if name not in (matrices or ())]
+        adam = torch.optim.AdamW(rest, weight_decay=network.weight_decay, fused=True)
+        self._optimisers: list[torch.optim.Optimizer] = [adam]
+        self._optimiser_of = dict.fromkeys(self._trained, self._optimisers[0])
+        if matrices:
+            groups = [{"params": [self._trained[name]], "pace": pace} for name, pace in matrices.items()]
+            self._optimisers.append(Muon(groups, network.weight_decay / max(matrices.values())))
+            self._optimiser_of |= dict.fromkeys(matrices, self._optimisers[1])
 
     def train_epoch(
         self, clips: Clips, *, seed: int, learning_rate: float, own_methods: bool = False
@@ -48,12 +60,31 @@ class Learner:
         The network ends at the running mean of its last weights, which is steadier than the very last. With
         `own_methods`, the channels of methods that `clips` lack are left alone, not taught to stay silent.
         """
-        self._optimiser.param_groups[0]["lr"] = learning_rate
-        self.network.train()
-        random, classes = np.random.default_rng(seed), self._classes(clips)
+        classes = self._classes(clips)
         channels = range(len(self.network.channels())) if own_methods else ()
         left_out = tuple(channel for channel in channels if 1 + channel not in classes)
-        batches = np.array_split(random.permutation(len(clips)), -(-len(clips) // BATCH_CLIPS))
+
+        def batch_of(rows: NDArray[np.intp]) -> Batch:
+            carrying = None if clips.carrying is None else clips.carrying[rows]
+            return Batch(clips.inputs[rows], classes[rows], carrying, left_out)
+
+        return self.train_on(batch_of, len(clips), seed=seed, learning_rate=learning_rate)
+
+    def train_on(
+        self,
+        batch_of: Callable[[NDArray[np.intp]], Batch],
+        clips: int,
+        *,
+        seed: int,
+        learning_rate: float,
+        batch_clips: int = BATCH_CLIPS,
+    ) -> float:
+        """`train_epoch`, on so many clips that `batch_of` gives by number."""
+        for group in (group for optimiser in self._optimisers for group in optimiser.param_groups):
+            group["lr"] = learning_rate * group.get("pace", 1)
+        self.network.train()
+        random = np.random.default_rng(seed)
+        batches = np.array_split(random.permutation(clips), -(-clips // batch_clips))
         weights = list(self._trained.values())
         means, pull = (
             [weight.detach().clone() for weight in weights],
@@ -63,14 +94,13 @@ class Learner:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             for rows in batches:
-                carrying = None if clips.carrying is None else clips.carrying[rows]
-                batch = Batch(clips.inputs[rows], classes[rows], carrying, left_out)
                 with self._fast_arithmetic():
-                    loss = self.network.loss(batch, random)
-                self._optimiser.zero_grad()
+                    loss = self.network.loss(batch_of(rows), random)
+                self.network.zero_grad()
                 torch.autograd.backward(loss)
                 torch.nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=True)
-                self._optimiser.step()
+                for optimiser in self._optimisers:
+                    optimiser.step()
                 summed += loss.detach()
                 for mean, weight in zip(means, weights, strict=True):
                     mean.lerp_(weight.detach(), pull)
@@ -108,7 +138,8 @@ class Learner:
         arrays = prefixed("weights", self.network.weights())
         for name, weight in self._trained.items():
             moments = {
-                key: value.cpu().numpy().copy() for key, value in self._optimiser.state[weight].items()
+                key: value.cpu().numpy().copy()
+                for key, value in self._optimiser_of[name].state[weight].items()
             }
             arrays |= prefixed(f"adam/{name}", moments)
         return arrays
@@ -117,7 +148,9 @@ class Learner:
         self.network.load_weights(below("weights", arrays))
         for name, weight in self._trained.items():
             moments = below(f"adam/{name}", arrays)
-            self._optimiser.state[weight] = {key: self._tensor(value) for key, value in moments.items()}
+            self._optimiser_of[name].state[weight] = {
+                key: self._tensor(value) for key, value in moments.items()
+            }
 
     def _classes(self, clips: Clips) -> NDArray[np.int64]:
         names = (COVER, *(channel.name for channel in self.network.channels()))
@@ -129,4 +162,4 @@ class Learner:
 
     def _fast_arithmetic(self) -> AbstractContextManager[Any]:
         """bfloat16 on the CPUs that have it in hardware, where it halves the time."""
-        return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+        return torch.autocast("cpu", enabled=_HAS_BFLOAT16)

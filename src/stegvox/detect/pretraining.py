@@ -1,36 +1,38 @@
-"""The recipe for the shipped `codecnet`: every method, rate and kind of cover, made afresh each round."""
+"""The recipe for the shipped `codecnet`: every lesson, rate and kind of cover, made afresh each round."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
+from stegvox.core.archive import Arrays
 from stegvox.core.checkpoint import Checkpoint, fingerprint
-from stegvox.core.files import PathLike, Paths, checkpoint_for
-from stegvox.core.frames import Kind
-from stegvox.core.progress import log, track
-from stegvox.data.clips import COVER, MISSING, Clips, join
+from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike, Paths, as_paths, checkpoint_for, find_files
+from stegvox.core.frames import Fields, Mask
+from stegvox.core.progress import log
+from stegvox.data.clips import MISSING
 from stegvox.data.signals import Random
-from stegvox.data.varied import Corpus, embed_at_random, scattered_or_burst, varied_cover, with_loss
-from stegvox.detect.calibration import Tally
-from stegvox.detect.detector import Detector
+from stegvox.data.varied import Corpus
+from stegvox.detect.detector import Detector, load_detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.learner import Learner
-from stegvox.detect.models.codecnet import CodecNet
-from stegvox.detect.models.network import build_network
-from stegvox.detect.steps import examine
+from stegvox.detect.lessons import CLIP_FRAMES, LESSONS, Syllabus
+from stegvox.detect.models.network import Batch, Network, build_network
+from stegvox.detect.surveying import surveyed
 from stegvox.detect.training import CHECKPOINT, epoch_seed
-from stegvox.g729.frames import Stream
+from stegvox.streams.reader import read_stream
 
 Made = TypeVar("Made")
 
-_CLIP_FRAMES = 200
-_COVERS_PER_ROUND = 1500
-_DECAY_SHARE = 0.5  # of the rounds, at the end, in which the learning rate falls to zero
-_CALIBRATION_FRAMES = 6400
-_TRAINING, _VALIDATION, _CALIBRATION, _RESPONSE = range(4)  # keep the random draws apart
+NETWORK = "codecnet-2"
+_COVERS_PER_ROUND, _BATCH_CLIPS = 800, 32
+_LEARNING_RATE, _MATRIX_PACES = 3e-3, {"spectral": 1.5, "excitation": 3.0}
+_DECAY_SHARE = 0.8  # of the rounds, at the end, in which the learning rate falls to zero
+_TRAINING = 0  # keeps the random draws apart from calibration's
 
 
 def pretrain(
@@ -40,92 +42,102 @@ def pretrain(
     out: PathLike,
     rounds: int,
     covers: int = _COVERS_PER_ROUND,
+    streams: Paths = (),
+    start: PathLike | None = None,
+    leave_out: Collection[str] = (),
     seed: int = 0,
     force: bool = False,
 ) -> Detector:
-    """Train `codecnet` on nine tenths of the speakers, and calibrate it on the rest.
+    """Train `codecnet` on nine tenths of the speakers and `streams`, and calibrate it on the rest.
 
-    Each round makes `covers` new two-second covers. An interrupted run resumes from `out`.checkpoint.
+    Each round makes `covers` new covers of four seconds. `streams` are clean G.729 files from other encoders.
+    `start` is a codecnet whose weights to begin from, as far as they fit. `leave_out` names methods not to
+    teach. An interrupted run resumes from `out`.checkpoint.
     """
-    checkpoint = checkpoint_for(out, force=force)
-    corpus = Corpus.read(speech, noise)
-    trained, held_out = corpus.split(seed)
-    learner, finished = Learner(build_network("codecnet", _CLIP_FRAMES, seed=seed)), 0
-    run = fingerprint([np.array([len(samples) for samples in (*corpus.speech, *corpus.noise)])], seed, covers)
-    progress = Checkpoint(CHECKPOINT, checkpoint, run)
-    finished = progress.resume(lambda arrays, facts: learner.load_state(arrays) or facts["rounds"]) or 0  # type: ignore[func-returns-value]
-
-    def make(corpus: Corpus, *numbers: int) -> Clips:
-        return join(_on_all_cores(lambda random: _variants(corpus, random), covers, seed, *numbers))
-
-    # Making clips costs more than training on them, so each serves in two rounds.
-    validation, older = make(held_out, _VALIDATION), make(trained, _TRAINING, finished)
-    for done in range(finished, rounds):
-        newer = make(trained, _TRAINING, done + 1)
-        rate = learner.network.learning_rate * min((rounds - done) / (_DECAY_SHARE * rounds + 1), 1)
-        learner.train_epoch(join([older, newer]), seed=epoch_seed(seed, done), learning_rate=rate)
-        older = newer
-        if done % 5 == 4 or done == rounds - 1:
-            loss, _, count = learner.validate(validation)
-            log.info("Round %d of %d: validation loss %.4f", done + 1, rounds, loss / count)
-        progress.save(learner.state(), {"rounds": done + 1})
+    inputs = [*as_paths(speech), *as_paths(noise), *as_paths(streams), *as_paths(start or ())]
+    path = checkpoint_for(out, force=force, inputs=inputs)
+    if unknown := sorted(set(leave_out) - set(LESSONS)):
+        raise StegvoxError(f"'{unknown[0]}' is not taught; choose from {', '.join(LESSONS)}")
+    network = build_network(NETWORK, CLIP_FRAMES, seed=seed)
+    if start is not None:
+        _take_what_fits(network, load_detector(start, model="codecnet").weights)
+    corpus, others = Corpus.read(speech, noise), [_read_frames(file) for file in find_files(streams)]
+    trained, held_out = (
+        Syllabus(speakers, part, leave_out)
+        for speakers, part in zip(
+            corpus.split(seed), (others[len(others) // 10 :], others[: len(others) // 10]), strict=True
+        )
+    )
+    lengths = np.array([*map(len, corpus.speech), *map(len, corpus.noise), *map(len, others)])
+    run = fingerprint([lengths, *network.weights().values()], seed, covers, sorted(leave_out))
+    checkpoint = Checkpoint(CHECKPOINT, path, run)
+    _train(network, trained, checkpoint, rounds=rounds, covers=covers, seed=seed)
 
     how = {
         "how": "pretrain",
         "seed": seed,
+        "start": start and Path(start).name,
         "rounds": rounds,
         "covers": covers,
-        "speakers": len(trained.speech),
+        "speakers": len(trained.corpus.speech),
+        "streams": len(trained.streams),
+        "left_out": sorted(leave_out),
     }
-    detector = export_detector(learner.network, "codecnet", how)
-    # Roughly first, since examining a stream needs to know what clean speech scores.
-    detector = _calibrated(detector.calibrated(detector.tally(validation)), held_out, covers, seed)
+
+    detector = surveyed(export_detector(network, NETWORK, how), held_out, covers, seed)
     detector.save(out, force=force)
-    checkpoint.unlink(missing_ok=True)
+    checkpoint.remove()
     return detector
+
+
+def _take_what_fits(network: Network, weights: Arrays) -> None:
+    own = network.weights()
+    fits = {
+        name: weight for name, weight in weights.items() if name in own and own[name].shape == weight.shape
+    }
+    network.load_weights(own | fits)
+
+
+def _read_frames(path: Path) -> Fields:
+    stream = read_stream(path)
+    return np.where(stream.is_speech[:, None], stream.fields, np.int16(MISSING))
+
+
+def _train(
+    network: Network, syllabus: Syllabus, checkpoint: Checkpoint, *, rounds: int, covers: int, seed: int
+) -> None:
+    matrices = {
+        name: _MATRIX_PACES[name.partition(".")[0]]
+        for name in network.weights()
+        if name.endswith(("mix.weight", "entry.weight"))
+    }
+    learner, channels = Learner(network, matrices), [channel.name for channel in network.channels()]
+
+    def restore(arrays: Arrays, facts: dict[str, Any]) -> int:
+        learner.load_state(arrays)
+        return int(facts["rounds"])
+
+    def make(number: int) -> list[tuple[Fields, Mask]]:
+        return _on_all_cores(lambda random: syllabus.clips(channels, random), covers, seed, _TRAINING, number)
+
+    finished = checkpoint.resume(restore) or 0
+    older = make(finished) if finished < rounds else []  # each clip serves in two rounds, to save making more
+    for done in range(finished, rounds):
+        newer = make(done + 1)
+        inputs, labels = map(np.concatenate, zip(*older, *newer, strict=True))
+        loss = learner.train_on(
+            lambda rows: Batch(inputs[rows], np.zeros(len(rows), np.int64), labels[rows]),  # noqa: B023
+            len(inputs),
+            seed=epoch_seed(seed, done),
+            learning_rate=_LEARNING_RATE
+            * min((done + 1) / 2, (rounds - done) / (_DECAY_SHARE * rounds + 1), 1),
+            batch_clips=_BATCH_CLIPS,
+        )
+        older = newer
+        log.info("Round %d of %d: loss %.3f", done + 1, rounds, loss)
+        checkpoint.save(learner.state(), {"rounds": done + 1})
 
 
 def _on_all_cores(make: Callable[[Random], Made], count: int, *numbers: int) -> list[Made]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list(pool.map(lambda index: make(np.random.default_rng([*numbers, index])), range(count)))
-
-
-def _variants(corpus: Corpus, random: Random) -> Clips:
-    """One cover, and stego copies of it. The hardest method comes most often."""
-    warm_up = random.choice([0, 50, 50, 50])  # calls start with the encoder at rest, but most clips do not
-    cover = varied_cover(corpus, _CLIP_FRAMES + warm_up, random)
-    loss = random.choice([0, 0.03, 0.1, 0.6], p=[0.8, 0.1, 0.07, 0.03]) * random.uniform(0.3, 1.2)
-    parts = []
-    for method in (COVER, COVER, "cnv-substitute", "cnv", random.choice(["cnv", "pms", "pulse-lsb"])):
-        rate = 0 if method == COVER else _draw_rate(method, random)
-        carrying = scattered_or_burst(cover.speech_frames, rate, random)
-        fields = cover.stream.fields if method == COVER else embed_at_random(cover, method, carrying, random)
-        fields = with_loss(fields[warm_up:], loss, random)
-        labels = carrying[warm_up:] & (fields[:, 0] != MISSING)
-        parts.append(
-            Clips.alike(fields[None], source="", method=str(method), rate=rate, carrying=labels[None])
-        )
-    return join(parts)
-
-
-def _draw_rate(method: str, random: Random) -> float:
-    """From 5% to 100%, and most often where the method is on the edge of being found."""
-    skew = {"cnv-substitute": 4, "cnv": 2.2}.get(method, 0.7)
-    return min(0.05 + 1.05 * random.random() ** skew, 1.0)
-
-
-def _calibrated(detector: Detector, corpus: Corpus, calls: int, seed: int) -> Detector:
-    """Measure the detector on clean calls, some lossy or looped, and on each method at each rate."""
-    tally = Tally.empty(detector.shape.channels)
-    for index in track(range(calls), "Calibrating"):
-        random = np.random.default_rng([seed, _CALIBRATION, index])
-        fields = varied_cover(corpus, _CALIBRATION_FRAMES, random).stream.fields
-        fields = with_loss(fields, random.choice([0, 0, 0, 0.05, 0.3]) * random.random(), random)
-        kinds = np.where(fields[:, 0] == MISSING, Kind.LOST, Kind.SPEECH).astype(np.uint8)
-        tally.add_clean(*examine(detector, Stream(fields, kinds, np.arange(len(fields)))).by_second())
-
-        cover, rate = varied_cover(corpus, 2 * _CLIP_FRAMES, random), (index % 9 + 1) / 9
-        for method in CodecNet.methods:
-            stego = embed_at_random(cover, method, random.random(cover.speech_frames) < rate, random)
-            tally.add_stego(detector.evidence(stego[None]).mean(axis=1), method, rate)
-    return detector.calibrated(tally.vector)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from stegvox.core.archive import Arrays, Format, below, prefixed
-from stegvox.core.checkpoint import Checkpoint
-from stegvox.core.checkpoint import fingerprint as fingerprint
+from stegvox.core.checkpoint import Checkpoint, fingerprint
 from stegvox.core.files import PathLike, checkpoint_for
 from stegvox.core.progress import log
 from stegvox.data.clips import Clips, as_clips

@@ -5,15 +5,16 @@ the false-alarm rate is shared between all the tests, so it holds however long t
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from stegvox.core.arrays import true_runs
-from stegvox.data.clips import UNKNOWN_METHOD
 from stegvox.detect.calibration import Calibration, Doubles
+from stegvox.detect.explanation import nearest_method
 from stegvox.detect.steps import Steps
-from stegvox.scanning.analyser import Segment, score_of
+from stegvox.scanning.analyser import Segment, Timeline, score_of
 
 DEFAULT_FALSE_ALARM_RATE = 0.001
 
@@ -29,9 +30,9 @@ class Judgement:
 
     surprise: float
     flagged: bool
-    method: str | None = None
-    rate: float | None = None
     segments: tuple[Segment, ...] = ()
+    inside: Doubles | None = None  # (steps, channels): the evidence in the segments
+    method: str | None = None  # the nearest; `explain` says whether it fits
 
 
 def judge(
@@ -67,22 +68,24 @@ def judge(
             spans.append((start, stop))
             score = score_of(best if holds_window else float(surprise))
             segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
-    inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans]).mean(axis=0)
-    return Judgement(best, True, *_identify(inside, calibration), tuple(segments))
+    inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans], dtype=float)
+    return Judgement(best, True, tuple(segments), inside, nearest_method(inside.mean(axis=0), calibration))
 
 
-def timeline(steps: Steps, calibration: Calibration, points: int) -> list[tuple[float, float, float]]:
-    """At most `points` stretches, as start, end, and the surprise of that stretch on its own."""
+def timelines(
+    steps: Steps, calibration: Calibration, points: int, groups: Mapping[str, list[int]]
+) -> dict[str, Timeline]:
+    """For each group of channels, at most `points` stretches with the surprise of each on its own."""
     size = max(math.ceil(len(steps) / points), round(1 / steps.seconds), 1)
     starts = np.arange(max(len(steps) // size, 1)) * size
     stops = np.append(starts[1:], len(steps))
     means = np.add.reduceat(steps.evidence, starts) / (stops - starts)[:, None]
-    surprises = calibration.surprise(means, size * steps.seconds)[:, calibration.responsive_channels].max(
-        axis=1
-    )
-    return list(
-        zip(steps.starts[starts].tolist(), steps.ends[stops - 1].tolist(), surprises.tolist(), strict=True)
-    )
+    surprises = calibration.surprise(means, size * steps.seconds)
+    edges = steps.starts[starts].tolist(), steps.ends[stops - 1].tolist()
+    return {
+        name: list(zip(*edges, surprises[:, channels].max(axis=1).tolist(), strict=True))
+        for name, channels in groups.items()
+    }
 
 
 def _window_lengths(steps: Steps, calibration: Calibration) -> list[int]:
@@ -97,7 +100,9 @@ def _locate(
 ) -> list[tuple[int, int]]:
     """The stretches that are more like the most suspicious window than like clean speech."""
     evidence, clean = steps.evidence[:, channel].astype(float), calibration.median[-1, channel]
-    variance = calibration.spread[channel] ** 2 * calibration.seconds[0] / steps.seconds
+    variance = (
+        calibration.spread_at(calibration.seconds[0])[channel] ** 2 * calibration.seconds[0] / steps.seconds
+    )
     spans = [around := (start, stop)]
     for _ in range(2):  # the second pass starts from a better level than one window's
         inside = evidence[slice(*around)]
@@ -123,25 +128,3 @@ def _best_spans(gains: Doubles) -> list[tuple[int, int]]:
         inside = lead > 0 if abs(lead) > _SWITCH_COST else inside
         states.append(inside)
     return [(int(start), int(stop)) for start, stop in true_runs(states[::-1])]
-
-
-def _identify(evidence: Doubles, calibration: Calibration) -> tuple[str | None, float | None]:
-    """The method and rate whose measured effect on the channels is nearest to this mean evidence."""
-    methods = np.unique(calibration.methods)
-    if not len(methods) or (len(evidence) == 1 and len(methods) > 1):  # one channel cannot tell methods apart
-        return None, None
-    shift, rates = evidence - calibration.median[-1], np.linspace(0.01, 1, 100)
-    fits: list[tuple[float, str, float | None]] = []
-    for method in methods:
-        rows = calibration.methods == method
-        measured, effects = calibration.rates[rows], calibration.shifts[rows]
-        if measured[-1] == 0:
-            fits.append((float(np.square((effects[0] - shift) / calibration.spread).sum()), method, None))
-            continue
-        # No effect at rate 0, and one in proportion beyond the highest rate measured.
-        curve = np.stack([np.interp(rates, [0, *measured], [0, *column]) for column in effects.T], axis=1)
-        curve *= np.maximum(rates / measured[-1], 1)[:, None]
-        distances = np.square((curve - shift) / calibration.spread).sum(axis=1)
-        fits.append((float(distances.min()), method, round(float(rates[distances.argmin()]), 2)))
-    _, method, rate = min(fits, key=lambda fit: fit[0])
-    return None if method == UNKNOWN_METHOD else str(method), rate

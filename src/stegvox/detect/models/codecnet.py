@@ -1,5 +1,7 @@
 """codecnet: gated convolutions over the codec's geometry, giving evidence for each frame and method."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -43,10 +45,14 @@ class _Block(nn.Module):
     def forward(self, frames: Tensor, present: Tensor) -> Tensor:
         # As a channels-last image, which needs no copy and is the layout that CPU convolutions are fast in.
         image = (frames * present).unsqueeze(1).permute(0, 3, 1, 2)
-        return frames + functional.glu(self.mix(image).permute(0, 2, 3, 1).squeeze(1))
+        values, gates = self.mix(image).permute(0, 2, 3, 1).squeeze(1).chunk(2, dim=2)
+        mixed: Tensor = (
+            frames + values * gates.contiguous().sigmoid()
+        )  # three times as fast as PyTorch's `glu`
+        return mixed
 
 
-class _Branch(nn.Module):
+class Branch(nn.Module):
     def __init__(self, features: int, table_rows: int, width: int, reaches: tuple[int, ...]) -> None:
         super().__init__()
         self.table = nn.Parameter(0.02 * torch.randn(table_rows, width))
@@ -61,6 +67,16 @@ class _Branch(nn.Module):
         return frames
 
 
+def to_evidence(outputs: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """Each frame's evidence, and its log-odds of carrying bits, by channel."""
+    carrying, offset = outputs.float().chunk(2, dim=2)
+    carrying = carrying + INITIAL_LOG_ODDS
+    # Softplus is the log-likelihood ratio of a frame that may or may not carry. The offset takes out what
+    # a clean frame of such a sound would score.
+    evidence = functional.softplus(carrying) + OFFSET_SCALE * (offset + INITIAL_OFFSET)
+    return EVIDENCE_SCALE * evidence * present, carrying
+
+
 class CodecNet(Network):
     """One branch reads the spectrum with the gains and lags beside it; a smaller one reads the excitation."""
 
@@ -68,15 +84,15 @@ class CodecNet(Network):
     front_end = GEOMETRY
     per_frame = True
     context_frames = 12
-    methods = ("cnv", "cnv-substitute", "pms", "pulse-lsb")
+    methods: ClassVar[tuple[str, ...]] = ("cnv", "cnv-substitute", "pms", "pulse-lsb")
     learning_rate = 4e-3
     weight_decay = 0.05
     centred = True
 
     def __init__(self, clip_length: int) -> None:
         super().__init__(clip_length)
-        self.spectral = _Branch(geometry.FEATURES, geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH, SPECTRAL_REACHES)
-        self.excitation = _Branch(
+        self.spectral = Branch(geometry.FEATURES, geometry.SPECTRAL_ROWS, SPECTRAL_WIDTH, SPECTRAL_REACHES)
+        self.excitation = Branch(
             geometry.EXCITATION_FEATURES, geometry.EXCITATION_ROWS, EXCITATION_WIDTH, EXCITATION_REACHES
         )
         self.output = nn.Linear(SPECTRAL_WIDTH + EXCITATION_WIDTH, 2 * (len(self.methods) + 1))
@@ -85,22 +101,15 @@ class CodecNet(Network):
     def forward(self, *inputs: Tensor) -> Tensor:
         return self._read_frames(*inputs)[0]
 
-    def _read_frames(
-        self, features: Tensor, spectral_rows: Tensor, excitation_rows: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Each frame's evidence, and its log-odds of carrying bits, by method."""
+    def _read_frames(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        features, spectral_rows, excitation_rows = inputs
         present = features[..., geometry.PRESENT : geometry.PRESENT + 1]
         excitation = features[..., geometry.EXCITATION : geometry.EXCITATION + geometry.EXCITATION_FEATURES]
         branches = (
             self.spectral(features, spectral_rows, present),
             self.excitation(excitation, excitation_rows, present),
         )
-        carrying, offset = self.output(torch.cat(branches, dim=2)).float().chunk(2, dim=2)
-        carrying = carrying + INITIAL_LOG_ODDS
-        # Softplus is the log-likelihood ratio of a frame that may or may not carry. The offset takes out what
-        # a clean frame of such a sound would score.
-        evidence = functional.softplus(carrying) + OFFSET_SCALE * (offset + INITIAL_OFFSET)
-        return EVIDENCE_SCALE * evidence * present, carrying
+        return to_evidence(self.output(torch.cat(branches, dim=2)), present)
 
     def loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
         """The clips' loss and a far denser one on which frames carry.

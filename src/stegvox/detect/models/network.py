@@ -14,7 +14,7 @@ from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Schema
 from stegvox.core.registry import look_up
 from stegvox.data.clips import G729, Clips
-from stegvox.data.rehearsal import rehearse_methods
+from stegvox.data.rehearsal import rehearse
 from stegvox.detect.front_ends import UNCHANGED, find_front_end
 from stegvox.detect.models.operations import sum_rows
 from stegvox.detect.shape import Channel, method_channels
@@ -25,7 +25,9 @@ _BUILT_IN = {
     "fcem": "stegvox.detect.models.fcem:Fcem",
     "drcm": "stegvox.detect.models.drcm:Drcm",
     "codecnet": "stegvox.detect.models.codecnet:CodecNet",
+    "codecnet-2": "stegvox.detect.models.codecnet_2:CodecNet2",
     "g711net": "stegvox.detect.models.g711net:G711Net",
+    "waveform-2": "stegvox.detect.models.waveform:Waveform2",
     "waveform": "stegvox.detect.models.waveform:Waveform",
 }
 _CODEWORDS = [128, 32, 32]  # of L1, L2 and L3
@@ -36,7 +38,7 @@ class Batch(NamedTuple):
 
     inputs: NDArray[np.int16]
     classes: NDArray[np.int64]  # 0 for a cover, otherwise 1 + the channel of its method
-    carrying: NDArray[np.bool_] | None  # frame labels, where there are any
+    carrying: NDArray[np.bool_] | None  # frame labels, where there are any; in pretraining, by channel
     left_out: tuple[int, ...] = ()  # channels that the loss must not touch
 
 
@@ -73,7 +75,7 @@ class Network(nn.Module):
     @classmethod
     def rehearsal(cls, covers: Clips, lessons: Sequence[str], random: np.random.Generator) -> list[Clips]:
         """Clips made from `covers` and labelled with each of `lessons`, lest tuning forget them."""
-        return rehearse_methods(covers, lessons, random) if cls.codec == G729 else []
+        return rehearse(covers, lessons, random) if cls.codec == G729 else []
 
     def prepare(self, clips: NDArray[np.int16]) -> list[Tensor]:
         """The arguments of `forward` for these clips."""

@@ -6,9 +6,10 @@ from typing import Self
 
 from stegvox.core.frames import FrameStream
 from stegvox.detect.detector import DEFAULT_MODELS, Detector, load_detector, shipped_path
+from stegvox.detect.explanation import explain
 from stegvox.detect.steps import Steps, examine
 from stegvox.scanning.analyser import Analyser, Examination, Finding
-from stegvox.scanning.windows import judge, timeline
+from stegvox.scanning.windows import judge, timelines
 from stegvox.streams.track import Track
 
 _TIMELINE_POINTS = 120
@@ -70,10 +71,20 @@ def weigh(steps: Steps, detector: Detector, false_alarm_rate: float) -> Examinat
     """What a detector's `steps` along a stream amount to."""
     calibration = detector.require_calibration()
     judged = judge(steps, calibration, false_alarm_rate)
-    why = f"its frames look like {judged.method}" if judged.method else "its frames are unlike clean speech"
-    finding = Finding(judged.surprise, why, judged.method, judged.rate, judged.segments)
+    tested = calibration.responsive_channels.tolist()
+    if judged.inside is None:
+        return Examination(
+            judged.surprise, timelines=timelines(steps, calibration, _TIMELINE_POINTS, {"": tested})
+        )
+    told = explain(
+        judged.inside.mean(axis=0), len(judged.inside) * steps.seconds, detector.shape, calibration
+    )
+    finding = Finding(judged.surprise, told.why, told.method, told.rate, judged.segments, told.fields)
+    groups = {"": tested} | {
+        channel.name: [index]
+        for index, channel in enumerate(detector.shape.outputs)
+        if channel.name not in detector.shape.methods and set(channel.fields) & set(told.fields)
+    }
     return Examination(
-        judged.surprise,
-        (finding,) if judged.flagged else (),
-        timelines={"": timeline(steps, calibration, _TIMELINE_POINTS)},
+        judged.surprise, (finding,), timelines=timelines(steps, calibration, _TIMELINE_POINTS, groups)
     )

@@ -1,0 +1,82 @@
+"""Calibrating a pretrained `codecnet`: on varied clean calls, and on every lesson and method at each rate."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stegvox.core.arrays import grouped
+from stegvox.core.frames import Fields, Kind
+from stegvox.core.progress import track
+from stegvox.data.clips import MISSING, UNKNOWN_METHOD
+from stegvox.data.signals import Random
+from stegvox.data.tampering import tamper
+from stegvox.data.varied import varied_cover, with_loss
+from stegvox.detect.calibration import Doubles, Tally
+from stegvox.detect.detector import Detector, Evidence
+from stegvox.detect.lessons import CLIP_FRAMES, LESSONS, Syllabus
+from stegvox.detect.steps import examine
+from stegvox.embedding.g729 import METHODS
+from stegvox.g729.frames import FRAMES_PER_SECOND, Stream
+
+# Rare sounds decide where the thresholds lie, so most calls are short and there are many of them.
+_CALL_FRAMES = (6400, *[1600] * 9)
+_RATES = np.arange(1, 10) / 9
+_COVERS_PER_RESPONSE = 4  # of a round's, for each cover that carries every lesson
+_CLIP_FRAMES = (10, 25, 50, 100, 200, CLIP_FRAMES)  # at which even odds are found
+_CLEAN, _RESPONSE = 2, 3  # keep the random draws apart from training's
+
+
+def surveyed(detector: Detector, syllabus: Syllabus, covers: int, seed: int) -> Detector:
+    """`detector` with a calibration, from an amount of sound in proportion to `covers`."""
+    lessons = sorted({*LESSONS, *METHODS} - {UNKNOWN_METHOD, *syllabus.left_out})
+    tally = Tally.empty(detector.shape.channels, lessons)
+    for index in track(range(len(_CALL_FRAMES) * covers), "Calibrating"):
+        random = np.random.default_rng([seed, _CLEAN, index])
+        call = clean_call(syllabus, _CALL_FRAMES[index % len(_CALL_FRAMES)], random)
+        tally.add_clean(*examine(detector, call).by_second())
+
+    clean, stego = [], []
+    for index in track(range(max(covers // _COVERS_PER_RESPONSE, len(_RATES))), "Measuring methods"):
+        random = np.random.default_rng([seed, _RESPONSE, index])
+        cover, rate = varied_cover(syllabus.corpus, CLIP_FRAMES, random), _RATES[index % len(_RATES)]
+        clean.append(detector.evidence(cover.stream.fields[None])[0])
+        for lesson in (*lessons, UNKNOWN_METHOD):
+            evidence = detector.evidence(tamper(cover, {lesson: rate}, random)[0][None])
+            # Less what this sound scores anyway, which would be noise in so few clips.
+            tally.add_stego(evidence.mean(axis=1) - clean[-1].mean(axis=0), lesson, rate)
+            stego += [evidence[0]] * (lesson in detector.shape.methods)
+    detector = detector.calibrated(tally.vector, lessons)
+    calibration = detector.require_calibration()
+    even_odds = [
+        (frames / FRAMES_PER_SECOND, _even_odds(clean, stego, frames, calibration.shares))
+        for frames in _CLIP_FRAMES
+        if stego
+    ]
+    calibration = replace(
+        calibration.with_bend(tally),
+        shifts=calibration.shifts + calibration.median[-1],
+        even_odds=np.reshape(even_odds, (-1, 2)),
+    )
+    return replace(detector, calibration=calibration)
+
+
+def clean_call(syllabus: Syllabus, frames: int, random: Random) -> Stream:
+    """A varied cover, sometimes with packets lost."""
+    cover, unsent = syllabus.cover(frames, random)
+    fields: Fields = with_loss(
+        cover.stream.fields, random.choice([0, 0, 0, 0.05, 0.3]) * random.random(), random
+    )
+    kinds = np.where(unsent | (fields[:, 0] == MISSING), Kind.LOST, Kind.SPEECH).astype(np.uint8)
+    return Stream(fields, kinds, np.arange(frames))
+
+
+def _even_odds(clean: list[Evidence], stego: list[Evidence], frames: int, shares: Doubles) -> float:
+    """The summed odds at which clips of this length are as often wrong as they can least be."""
+    covers, stegos = (
+        np.sort(
+            np.logaddexp.reduce(grouped(np.concatenate(side), frames).mean(axis=1) + np.log(shares), axis=1)
+        )
+        for side in (clean, stego)
+    )
+    errors = np.searchsorted(stegos, covers) / len(stegos) - np.arange(len(covers)) / len(covers)
+    return float(covers[errors.argmin()])
