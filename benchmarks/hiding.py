@@ -14,7 +14,7 @@ import soxr
 from benchmarks.speakers import DATA
 from benchmarks.timing import STEGVOX, cpu_seconds, measure
 from stegvox.core.audio import read_opening
-from stegvox.hiding.model import DESIGNS
+from stegvox.hiding.designs import DESIGNS
 from stegvox.hiding.receiver import reveal
 from stegvox.hiding.sender import hide
 

@@ -38,9 +38,10 @@ def hiding(folder, scale):
     cover, secret, carrier, revealed = (folder / f"{name}.wav" for name in ("cover", "secret", "out", "back"))
     write_speech(cover, "en", 720 * scale, 16_000, 1)
     write_speech(secret, "zh", 720 * scale, 16_000, 1)
-    for model in ("clear", "robust"):
-        yield f"`hide`, 12 min, `{model}`", ["hide", cover, secret, carrier, "--model", model, "--force"]
-        yield f"`reveal`, `{model}`", ["reveal", carrier, revealed, "--force"]
+    options = ["--key", "benchmark", "--force"]
+    for model in ("faint", "clear", "robust"):
+        yield f"`hide`, 12 min, `{model}`", ["hide", cover, secret, carrier, "--model", model, *options]
+        yield f"`reveal`, `{model}`", ["reveal", carrier, revealed, *options]
 
 
 def runs(work, scale):

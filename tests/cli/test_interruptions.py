@@ -19,7 +19,7 @@ def inputs(calls, speech_file, tmp_path_factory):
     stegvox.save_dataset(unequal_shares(1)[0], folder / "data")
     stego = stegvox.embed(speech_file, message=bytes(600), method="cnv", rate=1, key="k")
     stegvox.write_stream(stego, folder / "stego.g729")
-    stegvox.hide(speech_file, speech_file, folder / "carrier.wav")
+    stegvox.hide(speech_file, speech_file, folder / "carrier.wav", no_key=True)
     return {"calls": calls, "audio": speech_file} | {path.stem: path for path in folder.iterdir()}
 
 
@@ -34,7 +34,7 @@ def inputs(calls, speech_file, tmp_path_factory):
         "calibrate {calls} {stego} --out out",
         "dataset {stego} --method cnv --rate 1 --out out",
         "train {data} --model rnn-sm --out out",
-        "hide {audio} {audio} out.wav",
+        "hide {audio} {audio} out.wav --no-key",
         "reveal {carrier} out.wav",
     ],
     ids=lambda command: command.split()[0],

@@ -1,9 +1,33 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
+from stegvox.core import keys
 from stegvox.core.audio import read_opening
+from stegvox.hiding import sender
+
+
+@pytest.fixture(autouse=True)
+def cheap_keys_and_seeded_nonces(request, monkeypatch):
+    """Each `faint` carrier has its own salt, and scrypt's real cost would be most of these tests' time."""
+    if "real_nonces" not in request.fixturenames:
+        plan, random = sender.plan, np.random.default_rng(0)
+        monkeypatch.setattr(sender, "plan", lambda *given: replace(plan(*given), random_bytes=random.bytes))
+    if "real_cost" not in request.fixturenames:
+        monkeypatch.setattr(keys, "_COST", 2**4)
+
+
+@pytest.fixture
+def real_nonces():
+    """For the test that they are fresh."""
+
+
+@pytest.fixture
+def real_cost():
+    """For tests that share keys with another process or a stored file."""
 
 
 @pytest.fixture(scope="session")

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 import soundfile
 
+from stegvox.core.audio import measure_audio, to_pcm16
 from stegvox.core.errors import StegvoxError
 from stegvox.data.clips import COVER, save_dataset
 from stegvox.detect.detector import load_detector
 from stegvox.detect.training import train
 from stegvox.hiding.dataset import METHODS, build_pcm_dataset
-from stegvox.hiding.lsb import hide_lsb, to_pcm16
-from stegvox.hiding.model import DESIGNS
+from stegvox.hiding.lsb import hide_lsb
 from stegvox.hiding.sender import hide
 from stegvox.scanning.analysers.audio import WaveformAnalyser
 from stegvox.scanning.judging import judge_track
 from stegvox.scanning.scanner import scan
-from stegvox.streams.track import Audio, Track
+from stegvox.streams.track import Track
 
 
 def scan_pcm(path, detector):
@@ -25,10 +25,7 @@ def scan_pcm(path, detector):
 
 
 def judge_pcm(path, detector):
-    facts = soundfile.info(path)
-    return judge_track(
-        Track(str(path), audio=Audio(facts.frames, facts.samplerate)), [WaveformAnalyser(detector)]
-    )
+    return judge_track(Track(str(path), audio=measure_audio(path)), [WaveformAnalyser(detector)])
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +78,7 @@ def test_codec_methods_are_refused(test_data):
         build_pcm_dataset(test_data / "speech/en/test", methods=["clear", "cnv"])
 
 
-@pytest.mark.parametrize("model", DESIGNS)
+@pytest.mark.parametrize("model", ["clear", "robust", "paper"])
 def test_a_carrier_is_found_with_and_without_its_header(voices, wav, detector, tmp_path, model):
     # A cover with quiet pauses. In a noisier one, only the header would give `clear` away.
     hide(
@@ -89,15 +86,16 @@ def test_a_carrier_is_found_with_and_without_its_header(voices, wav, detector, t
         wav("secret", voices[0][:64_000]),
         tmp_path / "carrier.wav",
         model=model,
+        no_key=True,
     )
     alone, result = (judge(tmp_path / "carrier.wav", detector) for judge in (judge_pcm, scan_pcm))
     assert (alone.verdict, alone.method) == (result.verdict, result.method) == ("stego", model)
-    assert "4.0 s" in result.notes[0]
+    assert any("4.0 s" in found.why for found in result.findings)
 
 
 def test_a_header_settles_what_noise_would_hide(pair, wav, detector, tmp_path):
     noise = wav("noise", np.random.default_rng(0).normal(0, 0.1, 64_000))
-    hide(noise, pair[1], tmp_path / "carrier.wav")
+    hide(noise, pair[1], tmp_path / "carrier.wav", model="clear", no_key=True)
     assert scan_pcm(tmp_path / "carrier.wav", detector).method == "clear"
 
 
@@ -117,7 +115,7 @@ def test_what_was_not_examined_is_not_called_clean(voices, wav, detector, gain, 
 
 
 def test_scan_takes_audio_files(cli, pair, tmp_path):
-    hide(*pair, tmp_path / "carrier.wav", model="robust")
+    hide(*pair, tmp_path / "carrier.wav", model="robust", no_key=True)
     lines = cli("scan", "--json", *pair, tmp_path / "carrier.wav", status=1).stdout.splitlines()
     found = {line["file"]: (line["verdict"], line["method"]) for line in map(json.loads, lines)}
     assert found == {

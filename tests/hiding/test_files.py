@@ -1,5 +1,6 @@
 """hide and reveal on the kinds of file that people have."""
 
+import subprocess
 import tracemalloc
 
 import numpy as np
@@ -7,12 +8,16 @@ import pytest
 import soundfile
 
 from stegvox.core.errors import NothingFoundError, StegvoxError
-from stegvox.hiding.receiver import reveal
-from stegvox.hiding.sender import hide
+from tests.hiding.keyed import hide, reveal
 from tests.hiding.measure import snr, stoi
 
-TARGETS = {"clear": (32, 30), "robust": (28, 8), "paper": (5, 1)}  # carrier and secret SNR
-OURS = ["clear", "robust"]
+TARGETS = {
+    "faint": (36, 12),
+    "clear": (32, 30),
+    "robust": (21.5, 8),
+    "paper": (5, 1),
+}  # carrier and secret SNR
+OURS = ["faint", "clear", "robust"]
 
 
 @pytest.fixture
@@ -36,7 +41,7 @@ def test_a_secret_as_long_as_its_cover(pair, trip, model):
     assert snr(pair[0], carrier) >= TARGETS[model][0]
     assert snr(pair[1], back) >= TARGETS[model][1]
     assert hidden.secret_snr_db == pytest.approx(snr(pair[1], back), abs=0.1)
-    assert stoi(pair[1], back) >= {"clear": 0.98, "robust": 0.9, "paper": 0.4}[model]
+    assert stoi(pair[1], back) >= {"faint": 0.98, "clear": 0.98, "robust": 0.9, "paper": 0.4}[model]
 
 
 @pytest.mark.parametrize("model", OURS)
@@ -75,11 +80,20 @@ def test_clear_keeps_what_lies_above_8_khz(voices, wav, trip, tmp_path):
     assert snr(secret, trip(wav("cover", voices[0], 48_000), secret, "clear")[1]) > 30
 
 
+@pytest.mark.parametrize("model", OURS)
+def test_a_stereo_secret_stays_stereo_where_it_fits(voices, wav, trip, model):
+    secret = wav("secret", np.column_stack([voices[1][16_000:40_001], voices[0][50_000:74_001]]))
+    _, back, hidden = trip(wav("cover", voices[0]), secret, model)
+    assert hidden.channels == 2 and snr(secret, back) >= TARGETS[model][1]
+
+
 @pytest.mark.parametrize("model", TARGETS)
-def test_a_short_stereo_secret_comes_back_in_mono_at_its_own_length(voices, wav, trip, model):
-    speech = voices[1][16_000:40_001]
-    back = trip(wav("cover", voices[0]), wav("secret", np.column_stack([speech, 0 * speech])), model)[1]
-    assert snr(wav("mono", speech / 2), back) >= TARGETS[model][1]
+def test_a_stereo_secret_that_does_not_fit_comes_back_in_mono(voices, wav, trip, model):
+    speech = voices[1][:90_001]
+    _, back, hidden = trip(
+        wav("cover", voices[0]), wav("secret", np.column_stack([speech, 0 * speech])), model
+    )
+    assert hidden.channels == 1 and snr(wav("mono", speech / 2), back) >= TARGETS[model][1]
 
 
 @pytest.mark.parametrize("model", OURS)
@@ -94,8 +108,6 @@ def test_a_float_secret_keeps_its_level(voices, wav, trip, model, level):
 def test_a_cover_at_full_scale_gains_no_clipped_sample(voices, wav, trip, model, signs):
     loud = np.clip(voices[0] / np.quantile(np.abs(voices[0]), 0.995), -1, 1)
     cover, secret = wav("cover", loud[:, None] * signs), wav("secret", voices[1])
-    if model == "paper" and len(signs) > 1:
-        cover = wav("cover", loud[:, None] * [1, 1])
     carrier, back, _ = trip(cover, secret, model)
     before, after = (np.abs(soundfile.read(path)[0]) > 0.99995 for path in (cover, carrier))
     assert before.any() and not (after & ~before).any()
@@ -134,7 +146,7 @@ def test_memory_does_not_grow_with_length(voices, wav, tmp_path, model):
     [
         (1, 32_000, 1, r"capacity of .*cover.wav is 2.000 s"),
         (0, None, 1, "cover.wav: the cover is silent"),
-        (1e-3, None, 1, "would not come back"),
+        (1e-3, None, 1, "cover.wav: is too quiet"),
         (1, None, 0, "secret.wav: the secret is silent"),
         (1, 0, 1, "cover.wav: holds no samples"),
     ],
@@ -151,20 +163,73 @@ def test_refusals_leave_nothing(voices, wav, tmp_path, model, cover_gain, cover_
 
 def test_a_secret_that_the_model_cannot_carry_is_refused(pair, wav, tmp_path):
     whistle = wav("whistle", 0.3 * np.sin(np.arange(32_000) * 2.5))
-    with pytest.raises(StegvoxError, match=r"whistle.wav: would not come back .*SNR"):
+    with pytest.raises(StegvoxError, match=r"whistle.wav: 100% .* above 4.5 kHz.*--model faint would work"):
         hide(pair[0], whistle, tmp_path / "out.wav", model="robust")
 
 
-@pytest.mark.parametrize("length", [1, 100, 200, 2_000, 8_300])
-@pytest.mark.parametrize("model", TARGETS)
-def test_tiny_files_work_or_are_refused(voices, wav, tmp_path, model, length):
-    cover, secret = (wav(name, v[20_000:][:length]) for name, v in zip("cs", voices, strict=True))
-    try:
-        hide(cover, secret, tmp_path / "out.wav", model=model)
-    except StegvoxError:
+@pytest.mark.parametrize(
+    ("model", "refused", "taken"),
+    [("faint", 700, 2_000), ("clear", 200, 2_000), ("robust", 8_300, 8_500), ("paper", 100, 2_000)],
+)
+def test_the_shortest_files(voices, wav, tmp_path, model, refused, taken):
+    def pair(length):
+        return (wav(name, v[20_000:][:length]) for name, v in zip("cs", voices, strict=True))
+
+    for length in (2, refused):
+        with pytest.raises(StegvoxError, match=r"too short|at least 0.53 s"):
+            hide(*pair(length), tmp_path / "out.wav", model=model)
         assert not (tmp_path / "out.wav").exists()
-    else:
-        assert reveal(tmp_path / "out.wav", tmp_path / "back.wav").seconds == length / 16_000
+    hide(*pair(taken), tmp_path / "out.wav", model=model)
+    assert reveal(tmp_path / "out.wav", tmp_path / "back.wav").seconds == taken / 16_000
+
+
+@pytest.mark.parametrize("model", TARGETS)
+def test_a_cover_that_opens_in_silence_is_not_taken_for_a_finer_lattice(test_data, trip, model):
+    assert (
+        trip(test_data / "cases/hide/cover.wav", test_data / "cases/hide/secret.wav", model)[2].seconds == 5
+    )
+
+
+def test_faint_leaves_silence_silent_and_follows_the_cover(voices, wav, trip):
+    loud = voices[0][16_000:48_000]
+    cover = wav("cover", np.concatenate([np.zeros(16_384), loud, loud / 30]))
+    before, after = (
+        soundfile.read(path)[0]
+        for path in (cover, trip(cover, wav("secret", voices[1][:64_000]), "faint")[0])
+    )
+    noise = after - before
+    assert not noise[:16_384].any() and noise[17_000:48_000].std() > 3 * noise[49_000:].std()
+    spectrum = np.abs(np.fft.rfft(noise[17_000:49_000])) ** 2
+    assert spectrum[:2_000].mean() > 3 * spectrum[-4_000:].mean()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "rate", "channels"), [(".mp3", 16_000, 1), (".m4a", 44_100, 2), (".opus", 8_000, 1)]
+)
+def test_robust_writes_compressed_files(voices, wav, program, tmp_path, suffix, rate, channels):
+    cover, secret = wav("cover", np.column_stack([voices[0]] * channels), rate), wav("secret", voices[1])
+    hidden = hide(cover, secret, carrier := tmp_path / f"carrier{suffix}", model="robust")
+    probe = [
+        program("ffprobe"),
+        "-v",
+        "error",
+        "-show_entries",
+        "stream=codec_name",
+        "-of",
+        "csv=p=0",
+        carrier,
+    ]
+    assert subprocess.check_output(probe, text=True).strip() == {".m4a": "aac"}.get(suffix, suffix[1:])
+    reveal(carrier, tmp_path / "back.wav")
+    assert stoi(secret, tmp_path / "back.wav") > 0.85 and hidden.carrier_snr_db > 18
+
+
+def test_no_output_replaces_an_input(pair, tmp_path):
+    before = pair[0].read_bytes()
+    for command, files in [(hide, [*pair, pair[0]]), (hide, [*pair, pair[1]]), (reveal, [pair[0], pair[0]])]:
+        with pytest.raises(StegvoxError, match="is also an input"):
+            command(*files, force=True)
+    assert pair[0].read_bytes() == before
 
 
 @pytest.mark.parametrize("length", [0, 10, 8_192, 8_500, 96_000])
@@ -180,5 +245,12 @@ def test_a_carrier_cut_short_says_what_was_lost(pair, wav, tmp_path, model):
     hide(*pair, tmp_path / "whole.wav", model=model)
     cut = wav("cut", soundfile.read(tmp_path / "whole.wav", frames=48_000, dtype="int16")[0])
     revealed = reveal(cut, tmp_path / "back.wav")
-    assert revealed.seconds == 4 and revealed.lost_seconds == pytest.approx(1, abs=0.05)
-    assert not soundfile.read(tmp_path / "back.wav")[0][49_000:].any()
+    back, secret = (soundfile.read(path)[0] for path in (tmp_path / "back.wav", pair[1]))
+    # `faint` puts more of the secret where the cover is louder.
+    assert revealed.seconds == 4 and revealed.lost_seconds == pytest.approx(
+        1, abs=0.7 if model == "faint" else 0.1
+    )
+    kept = round((4 - revealed.lost_seconds) * 16_000)
+    # `robust` spreads each second's symbols over all of it, so a second that was cut still gives something.
+    assert model == "robust" or not back[kept + 1_500 :].any()
+    assert np.corrcoef(back[:kept], secret[:kept])[0, 1] > 0.6

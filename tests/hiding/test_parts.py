@@ -4,9 +4,14 @@ import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stegvox.core.audio import from_pcm16, to_pcm16
+from stegvox.hiding.buffer import BlockBuffer
+from stegvox.hiding.designs.faint import _packets
 from stegvox.hiding.header import Header, NewerCarrierError
-from stegvox.hiding.lsb import from_pcm16, hide_lsb, reveal_lsb, to_pcm16
-from stegvox.hiding.recordings import Tape
+from stegvox.hiding.keying import Keyed, Unkeyed
+from stegvox.hiding.lsb import hide_lsb, reveal_lsb
+from stegvox.hiding.modems.band_lattice import interleave, interleaved_spans
+from stegvox.hiding.modems.shaping import with_remainders
 from stegvox.hiding.transforms import mdct, mixing, pattern, stft
 
 NOISE = np.random.default_rng(0).uniform(-1, 1, 4096).astype(np.float32)
@@ -37,25 +42,57 @@ def test_patterns_never_change():
     assert (pattern("pilot", 2) * 32768 - 0.5).astype("<i2").tobytes().hex() == "f5f32a3b"
 
 
-@given(st.integers(0, 2**32 - 1), st.integers(1000, 768_000), st.integers(1, 2**40), st.integers(0, 159))
-def test_header_comes_back_whole_or_not_at_all(identity, rate, samples, flipped):
-    header = Header(identity, rate, samples, kept=256, level=30_000, as_float=True)
-    bits = header.to_bits().astype(bool)
-    assert Header.from_bits(bits) == header
-    bits[flipped] ^= True
-    assert Header.from_bits(bits) is None
+@pytest.mark.parametrize("keying", [Unkeyed(), Keyed.of(None)])
+@given(st.integers(0, 2**32 - 1), st.integers(1000, 768_000), st.integers(1, 2**40), st.integers(0, 255))
+def test_header_comes_back_whole_or_not_at_all(keying, identity, rate, samples, flipped):
+    header = Header(identity, rate, samples, kept=256, level=30_000, as_float=True, stereo=flipped % 2 == 0)
+    bits = keying.seal(header, np.random.default_rng(flipped).bytes).bits.astype(bool)
+    assert keying.open(bits).header == header
+    bits[flipped % len(bits)] ^= True
+    assert keying.open(bits) is None
 
 
 def test_newer_header_is_refused():
     with pytest.raises(NewerCarrierError):
-        Header.from_bits(Header(1, 8000, 1, 1, 30_000, False, version=2).to_bits() > 0)
+        Header.from_bytes(Header(1, 8000, 1, 1, 30_000, False).to_bytes(version=3))
+
+
+@given(st.integers(1, 400))
+def test_interleaving_covers_every_frame_once_and_inverts(frames):
+    edges = np.array(list(interleaved_spans(frames, range(frames))))
+    assert [0, *edges[:, 1]] == [*edges[:, 0], frames]
+    span = NOISE[: 20 * (edges[-1, 1] - edges[-1, 0])].reshape(-1, 20)
+    np.testing.assert_array_equal(interleave(interleave(span), undo=True), span)
+
+
+@given(st.integers(1, 12), st.sampled_from([1, 300, 60_000]))
+def test_shaped_samples_have_their_remainders_and_stay_below_the_ceiling(depth, level):
+    frames = (NOISE.cumsum() * level / 20).clip(-32_768, 32_767).astype(np.int32).reshape(-1, 256)
+    moduli = np.full_like(frames, 1 << depth)
+    remainders = np.random.default_rng(depth).integers(moduli, dtype=np.int32)
+    moved = with_remainders(frames, remainders, moduli, NOISE, 32_766)
+    np.testing.assert_array_equal(moved % moduli, remainders)
+    assert np.abs(moved[moved != frames]).max() <= 32_766 and np.abs(moved - frames).max() <= 2 << depth
+
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.booleans()), max_size=12), st.integers(1, 9))
+def test_packets_are_whole_or_missing_whichever_records_are_lost(records, size):
+    payload, places = bytes(range(256)) * 2, np.cumsum([0] + [length for length, _ in records]).tolist()
+    arrived = [
+        (at, payload[at : at + length]) for at, (length, kept) in zip(places, records, strict=False) if kept
+    ]
+    held = {at + k for at, content in arrived for k in range(len(content))}
+    whole = {
+        n: payload[n * size :][:size] for n in range(360) if held >= set(range(n * size, (n + 1) * size))
+    }
+    assert {n: packet for n, packet in enumerate(_packets(arrived, size)) if packet} == whole
 
 
 @given(st.lists(st.integers(0, 60), max_size=5), st.lists(st.integers(-20, 80), min_size=1, max_size=6))
-def test_tape_reads_like_a_padded_array(cuts, starts):
-    tape, padded = Tape(np.split(NOISE[:60], sorted(cuts))), np.pad(NOISE[:60], 100)
+def test_a_buffer_reads_like_a_padded_array(cuts, starts):
+    buffer, padded = BlockBuffer(np.split(NOISE[:60], sorted(cuts))), np.pad(NOISE[:60], 100)
     for start in sorted(starts):
-        np.testing.assert_array_equal(tape.read(start, start + 17), padded[100 + start : 117 + start])
+        np.testing.assert_array_equal(buffer.read(start, start + 17), padded[100 + start : 117 + start])
 
 
 @given(st.integers(2, 12))

@@ -8,11 +8,12 @@ import torch
 from stegvox.core.archive import Format
 from stegvox.core.errors import StegvoxError
 from stegvox.hiding import model as model_files
-from stegvox.hiding.model import DESIGNS, load_hider
-from stegvox.hiding.receiver import reveal
-from stegvox.hiding.sender import hide
+from stegvox.hiding.model import load_hider
 from stegvox.hiding.train import run
 from stegvox.hiding.train.layers import Compander
+from tests.hiding.keyed import hide, reveal
+
+DESIGNS = ["clear", "robust", "paper"]
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(speech, tmp_path, monkeypa
         patch.setattr(run, "_validate", interrupt)
         run.train_hider(speech, tmp_path / "broken", design="robust", steps=4)
     assert not (tmp_path / "broken").exists()
-    with pytest.raises(StegvoxError, match="other speech or options"):
+    with pytest.raises(StegvoxError, match="other data or options"):
         run.train_hider(speech, tmp_path / "broken", design="robust", steps=5)
     steps_taken = []
     monkeypatch.setattr(

@@ -2,55 +2,99 @@
 
 import dataclasses
 import json
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from stegvox.cli.keys import Key, KeyFile, read_key, require_key
 from stegvox.cli.options import Force, Json, Seed
+from stegvox.cli.streams import Ssrc, StreamNumber
+from stegvox.core.errors import NothingFoundError, StegvoxError
+from stegvox.core.files import check_output
+from stegvox.core.pipes import rereadable
 
 app = typer.Typer()
 
 
 @app.command()
 def hide(
+    context: typer.Context,
     cover: Annotated[Path, typer.Argument(help="The recording that listeners hear.")],
     secret: Annotated[Path, typer.Argument(help="The recording to hide; at most as long as the cover.")],
-    out: Annotated[Path, typer.Argument(help="The carrier to write, .wav or .flac.")],
+    out: Annotated[
+        Path, typer.Argument(help="The carrier: .wav or .flac; with robust also .mp3, .m4a or .opus.")
+    ],
     model: Annotated[
-        str, typer.Option(help="clear (for lossless files), robust, paper, or a model file.")
-    ] = "clear",
+        str, typer.Option(help="faint or clear (for lossless files), robust, paper, or a model file.")
+    ] = "faint",
+    key: Key = None,
+    key_file: KeyFile = None,
+    no_key: Annotated[bool, typer.Option("--no-key", help="Let anyone reveal the carrier.")] = False,
     as_json: Json = False,
     force: Force = False,
 ) -> None:
-    """Hide one recording in another. This is not encryption."""
+    """Hide one recording in another, under a key."""
+    from stegvox.hiding.designs import design_of
+    from stegvox.hiding.model import load_hider, model_files
     from stegvox.hiding.sender import hide
 
-    hidden = hide(cover, secret, out, model=model, force=force)
+    check_output(out, force=force, inputs=[cover, secret, *model_files(model), *filter(None, [key_file])])
+    hider = load_hider(model)
+    if no_key and (key_file or _was_typed(context, "key")):
+        raise StegvoxError("pass a key or --no-key, not both")
+    passphrase = None if no_key else read_key(key, key_file)
+    if passphrase is None and not no_key and design_of(hider).takes_key:
+        otherwise = "; with --no-key, anyone can reveal the carrier"
+        passphrase = require_key(None, None, confirm=True, otherwise=otherwise)
+    hidden = hide(cover, secret, out, model=hider, key=passphrase, no_key=no_key, force=force)
     if as_json:
         print(json.dumps(dataclasses.asdict(hidden)))
         return
     back = "not measured (the model has no receiver's half)"
     if hidden.secret_snr_db is not None:
         back = f"{hidden.secret_snr_db:.1f} dB"
+    what = f"{hidden.seconds:.2f} s{' of stereo' * (hidden.channels > 1)}"
     print(
-        f"{out}: hid {hidden.seconds:.2f} s with {hidden.model}; "
+        f"{out}: hid {what} with {hidden.model}{'' if hidden.keyed else ', open to anyone'}; "
         f"carrier SNR {hidden.carrier_snr_db:.1f} dB, secret SNR {back}"
     )
 
 
+def _was_typed(context: typer.Context, option: str) -> bool:
+    """As against taken from the environment."""
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"
+
+
 @app.command()
 def reveal(
-    carrier: Annotated[Path, typer.Argument(help="A recording made by hide.")],
+    carrier: Annotated[
+        Path, typer.Argument(help="A recording made by hide, or a capture of a call with one.")
+    ],
     out: Annotated[Path, typer.Argument(help="The secret to write, .wav or .flac.")],
+    key: Key = None,
+    key_file: KeyFile = None,
     model: Annotated[str | None, typer.Option(help="Needed only for a model that is not shipped.")] = None,
+    ssrc: Ssrc = None,
+    stream: StreamNumber = None,
     as_json: Json = False,
     force: Force = False,
 ) -> None:
-    """Bring back a hidden recording. Exits with 1 if there is none."""
+    """Bring back a hidden recording. Exits with 1 if there is none, or the key is wrong."""
     from stegvox.hiding.receiver import reveal
 
-    revealed = reveal(carrier, out, model=model, force=force)
+    check_output(out, force=force, inputs=[carrier, *filter(None, [key_file])])
+    passphrase = read_key(key, key_file)
+    attempt = partial(reveal, rereadable(carrier), out, model=model, ssrc=ssrc, number=stream, force=force)
+    try:
+        revealed = attempt(key=passphrase)
+    except NothingFoundError:
+        if passphrase is not None or not sys.stdin.isatty():
+            raise
+        revealed = attempt(key=require_key(None, None))
     if as_json:
         print(json.dumps(dataclasses.asdict(revealed)))
         return

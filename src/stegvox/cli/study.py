@@ -51,10 +51,10 @@ def hiding(
     force: Force = False,
 ) -> None:
     """Score every hider, and plain LSB, through noise, gain, resampling, cropping, MP3 and Opus."""
-    from stegvox.hiding.model import DESIGNS
+    from stegvox.hiding.designs import DESIGNS
     from stegvox.study.hiding import study_hiding
 
     result = study_hiding(
-        speech, out, models=model or DESIGNS, pairs=pairs, seconds=seconds, seed=seed, force=force
+        speech, out, models=model or list(DESIGNS), pairs=pairs, seconds=seconds, seed=seed, force=force
     )
     print(result.report, end="")

@@ -66,6 +66,11 @@ class AudioFile:
     def seconds(self) -> float:
         return self.samples / self.rate
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the file stores each sample's own value, and no codec's or compander's idea of it."""
+        return self.subtype.startswith(("PCM_", "ALAC_", "FLOAT", "DOUBLE"))
+
 
 @contextmanager
 def open_audio(path: PathLike) -> Iterator[OpenAudio]:
@@ -167,12 +172,15 @@ def read_blocks(path: PathLike) -> Iterator[Samples]:
 
 
 def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
+    """Blocks may be shaped (frames,) or (frames, channels)."""
+    blocks = iter(blocks)
     if rate == new_rate:
         yield from blocks
-        return
-    resampler = soxr.ResampleStream(rate, new_rate, 1)
-    yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+    elif (first := next(blocks, None)) is not None:
+        resampler = soxr.ResampleStream(rate, new_rate, 1 if first.ndim == 1 else first.shape[1])
+        yield resampler.resample_chunk(first)
+        yield from map(resampler.resample_chunk, blocks)
+        yield resampler.resample_chunk(first[:0], last=True)
 
 
 def mix_down(block: Samples) -> Samples:

@@ -19,7 +19,10 @@ _BANDS = (_BANDS / np.square(_WINDOW).sum()).astype(np.float32)
 _PLANES = 11
 _BITS = np.arange(1 << _PLANES)[:, None] >> np.arange(_PLANES) & 1
 _BIT_TABLE = (2 * np.hstack([_BITS, _BITS[:, 1:] ^ _BITS[:, :-1]]) - 1).astype(np.float32)
+_GRIDS = np.array([2, 4, 8, 16, 32, 64, 128, 512 / 3, 256, 512])
+_GRID_TABLE = (2 * np.cos(2 * np.pi * np.arange(512)[:, None] / _GRIDS)).astype(np.float32)
 
+GRID_FEATURES = 2 * len(_GRIDS)
 FRAME_FEATURES = len(_EDGES) - 1 + 3
 CLIP_FEATURES = 4 * _BIT_TABLE.shape[1] + 1
 
@@ -43,6 +46,26 @@ def describe_clips(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
     scores += [np.arcsinh(_bit_scores(map(np.compress, loud, values)) / 3) for values in (clips, flips)]
     whole = np.hstack([*scores[:2], *map(np.abs, scores[2:]), np.log(power) / 2 - 6]) / 2
     return frames, whole.astype(np.float32)
+
+
+def describe_clips_and_grids(clips: NDArray[np.int16]) -> tuple[Floats, Floats]:
+    """`describe_clips`, with how near each frame's differences lie to multiples of some powers of two.
+
+    Under a replaced high bit the sound stays smooth modulo that bit. Decoders leave their grids there too.
+    """
+    frames, whole = describe_clips(clips)
+    hop = WINDOW * 3 // 4
+    used = clips[:, : frames.shape[1] * hop + 2]
+    grids = []
+    for order in (1, 2):
+        steps = np.diff(used, order)[:, : frames.shape[1] * hop].reshape(-1, hop) & len(_GRID_TABLE) - 1
+        places = steps + np.arange(len(steps))[:, None] * len(_GRID_TABLE)
+        counts = np.bincount(places.ravel(), minlength=len(steps) * len(_GRID_TABLE)).astype(np.float32)
+        grids.append((counts.reshape(len(steps), -1) @ _GRID_TABLE / hop).reshape(*frames.shape[:2], -1))
+    return np.concatenate([frames, *grids], axis=2, dtype=np.float32), whole
+
+
+FRONT_ENDS = {"waveform-1": describe_clips, "waveform-2": describe_clips_and_grids}
 
 
 def _log_kurtosis(windows: Floats) -> Floats:

@@ -11,9 +11,8 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples
+from stegvox.core.audio import Samples, to_pcm16
 from stegvox.core.errors import StegvoxError
-from stegvox.hiding.lsb import to_pcm16
 
 Channel = Callable[[Path, Path, np.random.Generator], None]
 CROP_SECONDS = (0.05, 0.5)

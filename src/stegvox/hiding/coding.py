@@ -1,14 +1,17 @@
-"""Running the networks over a recording of any length, a chunk of frames at a time."""
+"""Running the networks over a recording of any length, a chunk of frames at a time.
+
+Blocks are (samples, channels), and frames are (frames, channels, bins).
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from stegvox.core.audio import Samples
+from stegvox.hiding.buffer import BlockBuffer, spans
 from stegvox.hiding.header import Header
 from stegvox.hiding.model import Hider
-from stegvox.hiding.modulo import Reception
-from stegvox.hiding.recordings import Tape, spans
+from stegvox.hiding.modems.modulo import Reception
 from stegvox.hiding.transforms import FRAME, Transform, mdct, mixing, stft
 
 _CHUNK = 384
@@ -18,11 +21,17 @@ _HOPELESS_NOISE = 0.5  # sound that is no carrier at all measures 0.58
 FrameSource = Callable[[int, int], Samples]
 
 
-def frames_of(blocks: Iterable[Samples], transform: Transform, scale: float = 1) -> FrameSource:
+def _by_channel(function: Callable[..., Samples], *arrays: Samples) -> Samples:
+    return np.stack([function(*(a[:, channel] for a in arrays)) for channel in range(arrays[0].shape[1])], 1)
+
+
+def frames_of(
+    blocks: Iterable[Samples], transform: Transform, scale: float = 1, channels: int = 1
+) -> FrameSource:
     """A function from (start, stop), which must move forwards, to those frames divided by `scale`."""
-    tape, hop = Tape(blocks), transform.hop
-    return lambda start, stop: transform.analyse(
-        tape.read(start * hop - transform.overlap, stop * hop) / scale
+    buffer, hop = BlockBuffer(blocks, row=(channels,)), transform.hop
+    return lambda start, stop: _by_channel(
+        transform.analyse, buffer.read(start * hop - transform.overlap, stop * hop) / scale
     )
 
 
@@ -34,33 +43,43 @@ def _samples(network: FrameSource, transform: Transform, start: int, stop: int) 
     """The samples from frame `start`'s newest hop up to frame `stop`'s."""
     extra = transform.overlap // transform.hop
     for low, high in spans(stop - start, _CHUNK):
-        yield transform.synthesise(_with_context(network, start + low, start + high + extra))
+        yield _by_channel(transform.synthesise, _with_context(network, start + low, start + high + extra))
 
 
-def to_symbols(secret: Iterable[Samples], frames: int, header: Header, hider: Hider) -> Iterator[Samples]:
-    """`header.kept` symbols for each frame of the secret."""
-    source, bins = frames_of(secret, mdct(), header.scale), hider.bins
+def to_symbols(
+    secret: Iterable[Samples], frames: int, header: Header, hider: Hider, bins: int
+) -> Iterator[Samples]:
+    """`header.kept` symbols for each frame of each channel, from networks that code its lowest `bins`."""
+    source = frames_of(secret, mdct(), header.scale, header.channels)
 
-    def send(start: int, stop: int) -> Samples:
-        kept = np.pad(source(start, stop)[:, : header.kept], ((0, 0), (0, bins - header.kept)))
+    def send(channel: Samples) -> Samples:
+        kept = np.pad(channel[:, : header.kept], ((0, 0), (0, bins - header.kept)))
         return hider.sender(secret=kept, mixing=mixing(header.kept, bins))
 
-    return (_with_context(send, start, stop).ravel() for start, stop in spans(frames, _CHUNK))
+    for start, stop in spans(frames, _CHUNK):
+        yield _with_context(lambda low, high: _by_channel(send, source(low, high)), start, stop).ravel()
 
 
-def from_symbols(reception: Reception, span: range, header: Header, hider: Hider) -> Iterator[Samples]:
+def from_symbols(
+    reception: Reception, span: range, header: Header, hider: Hider, bins: int
+) -> Iterator[Samples]:
     """The secret's samples, from the frames in `span`."""
-    tape, kept, bins = Tape(reception.rows, row=(2,)), header.kept, hider.bins
+    buffer, kept, width = BlockBuffer(reception.rows, row=(2,)), header.kept, header.kept * header.channels
 
-    def receive(start: int, stop: int) -> Samples:
-        rows = tape.read(start * kept - reception.first, stop * kept - reception.first).reshape(-1, kept, 2)
-        numbers = np.arange(start, stop)[:, None]
+    def receive(rows: Samples, held: Samples) -> Samples:
         noise = rows[..., 1].mean(1, keepdims=True)
-        held = (numbers >= span.start) & (numbers < span.stop) & (noise < _HOPELESS_NOISE)
-        frames = hider.receiver(symbols=rows[..., 0] * held, mixing=mixing(kept, bins), noise=noise * held)
+        held = held * (noise < _HOPELESS_NOISE)
+        noise = np.where(held, noise, np.float32(reception.noise_of_gaps))
+        frames = hider.receiver(symbols=rows[..., 0] * held, mixing=mixing(kept, bins), noise=noise)
         return np.pad(frames * held * np.float32(header.scale), ((0, 0), (0, FRAME - bins)))
 
-    return _samples(receive, mdct(), span.start, span.stop)
+    def frames(start: int, stop: int) -> Samples:
+        rows = buffer.read(start * width - reception.first, stop * width - reception.first)
+        numbers = np.arange(start, stop)[:, None]
+        held = ((numbers >= span.start) & (numbers < span.stop)).astype(np.float32)
+        return _by_channel(lambda channel: receive(channel, held), rows.reshape(-1, header.channels, kept, 2))
+
+    return _samples(frames, mdct(), span.start, span.stop)
 
 
 def paper_changes(
@@ -76,7 +95,7 @@ def paper_changes(
 
     def change(start: int, stop: int) -> Samples:
         frames = covers(start, stop)
-        return (hider.sender(secret=secrets(start, stop), cover=frames) - frames) * level
+        return (hider.sender(secret=secrets(start, stop)[:, 0], cover=frames[:, 0])[:, None] - frames) * level
 
     return _samples(change, stft(), 0, -(-samples // stft().hop))
 
@@ -87,6 +106,6 @@ def paper_secret(
     source = frames_of(carrier, stft(), level)
 
     def receive(start: int, stop: int) -> Samples:
-        return hider.receiver(carrier=source(start, stop)) * header.scale
+        return hider.receiver(carrier=source(start, stop)[:, 0])[:, None] * header.scale
 
     return _samples(receive, stft(), 0, -(-samples // stft().hop))

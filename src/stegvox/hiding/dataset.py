@@ -3,6 +3,7 @@
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -10,22 +11,23 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import soxr
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples, read_mono
+from stegvox.core.audio import Samples, read_mono, to_pcm16
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import Paths, as_paths
 from stegvox.data.build import check_clip_seconds
 from stegvox.data.clips import COVER, Clips, join
 from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.data.varied import Corpus
 from stegvox.hiding.covers import RATE, varied_cover
-from stegvox.hiding.lsb import bits_for, hide_lsb, replace_low_bits, to_pcm16
-from stegvox.hiding.model import DESIGNS, load_hider
-from stegvox.hiding.recordings import audio_files, survey
-from stegvox.hiding.sender import write_carrier
+from stegvox.hiding.designs import DESIGNS
+from stegvox.hiding.lsb import bits_for, hide_lsb, replace_low_bits
+from stegvox.hiding.model import load_hider
+from stegvox.hiding.recordings import UnfitError, audio_files, survey
+from stegvox.hiding.sender import plan, write_carrier
 
-METHODS = (*DESIGNS, "lsb")
+METHODS = (*DESIGNS, "lsb", "byte-lsb")
 _TEXT = np.frombuffer(
     b"Letters drawn from a plain English sentence, such as this one, stand in for text.", np.uint8
 )
@@ -108,13 +110,13 @@ def examples(
         stretch, at = speech[start : start + length], random.integers(len(speech) - length + 1)
         if length < RATE or not stretch.std():
             continue
-        cover, rate = varied_cover(stretch, backgrounds, random)
+        cover, rate = varied_cover(stretch, Corpus([speech], backgrounds), random)
         secret = speech[at : at + len(cover) * RATE // rate][::-1]  # backwards, so never the cover itself
         if cover.std() >= _LEAST_LEVEL and len(secret) > RATE // 10 and secret.std() > 1e-5:
             method = methods[int(turn + number) % len(methods)]
-            yield Example(
-                cover, _carrier(cover, rate, secret / np.abs(secret).max(), method, random), rate, method
-            )
+            with suppress(UnfitError):
+                carrier = _carrier(cover, rate, secret / np.abs(secret).max(), method, random)
+                yield Example(cover, carrier, rate, method)
 
 
 def _carrier(
@@ -122,14 +124,17 @@ def _carrier(
 ) -> NDArray[np.int16]:
     if method == "lsb":
         return _lsb_carrier(cover, secret, random)
+    if method == "byte-lsb":
+        return _byte_lsb_carrier(cover, secret, random)
     with tempfile.TemporaryDirectory() as folder:
         cover_file, secret_file, carrier_file = (
             Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
         )
         soundfile.write(cover_file, cover, rate)
-        # At the cover's rate: `clear` would leave part of a cover untouched by a secret with fewer samples.
-        soundfile.write(secret_file, to_pcm16(soxr.resample(secret, RATE, rate)[: len(cover)]), rate)
-        write_carrier(survey(cover_file), survey(secret_file), carrier_file, load_hider(method))
+        soundfile.write(secret_file, to_pcm16(secret), RATE)
+        # The public key leaves the same noise as any other, and costs no scrypt.
+        job = plan(survey(cover_file), survey(secret_file), load_hider(method), None)
+        write_carrier(replace(job, random_bytes=random.bytes), carrier_file)
         carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
         return carrier
 
@@ -141,11 +146,31 @@ def _lsb_carrier(cover: NDArray[np.int16], secret: Samples, random: np.random.Ge
         return hide_lsb(cover, np.resize(secret, len(cover)), int(random.integers(2, most + 1)))
     if kind == "random":  # these show only as hiss, so a few of them cannot be told from dither
         return replace_low_bits(cover, random.integers(1 << most, size=len(cover)), most)
-    content = (
-        to_pcm16(secret * random.uniform(0.05, 1)).view(np.uint8)
-        if kind == "pcm"
-        else random.choice(_TEXT, 4000)
+    return _with_content(cover, kind, secret, int(random.choice([1, 1, 2, 3, 4])), random)
+
+
+def _byte_lsb_carrier(
+    cover: NDArray[np.int16], secret: Samples, random: np.random.Generator
+) -> NDArray[np.int16]:
+    """As by tools that take a WAV file for a row of bytes. A short message fills only part of each clip."""
+    kind, bits = random.choice(["pcm", "text", "random"]), int(random.choice([1, 1, 1, 1, 2]))
+    octets = _with_content(cover.view(np.uint8).astype(np.int16), kind, secret, bits, random)
+    share = 1 if random.random() < 0.6 else random.uniform(0.05, 1)
+    return np.where(
+        np.arange(len(cover)) % RATE < share * RATE, octets.astype(np.uint8).view(np.int16), cover
     )
-    bits = int(random.choice([1, 1, 2, 3, 4]))
+
+
+def _with_content(
+    values: NDArray[np.int16], kind: str, secret: Samples, bits: int, random: np.random.Generator
+) -> NDArray[np.int16]:
+    if kind == "pcm":
+        content = to_pcm16(secret * random.uniform(0.05, 1)).view(np.uint8)
+    else:
+        content = (
+            random.choice(_TEXT, 4000) if kind == "text" else np.frombuffer(random.bytes(4000), np.uint8)
+        )
     stream = np.unpackbits(content, bitorder="big" if random.random() < 0.7 else "little")
-    return replace_low_bits(cover, np.resize(stream, (len(cover), bits)) @ (1 << np.arange(bits))[::-1], bits)
+    return replace_low_bits(
+        values, np.resize(stream, (len(values), bits)) @ (1 << np.arange(bits))[::-1], bits
+    )

@@ -1,18 +1,15 @@
-"""The 160 bits that tell a receiver what a carrier holds. The version and the CRC never move."""
+"""The 16 bytes that tell a receiver what a carrier holds. The version never moves."""
 
 import math
-import zlib
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Self
 
 from stegvox.core.audio import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from stegvox.core.errors import StegvoxError
 
-VERSION = 1
-BITS = 160
-_WIDTHS = {"version": 8, "identity": 32, "rate": 20, "samples": 42, "kept": 9, "level": 16, "as_float": 1}
+VERSION = 2
+BYTES = 16
+_WIDTHS = {"identity": 32, "rate": 20, "stereo": 1, "samples": 41, "kept": 9, "level": 16, "as_float": 1}
 _LEVELS_PER_OCTAVE, _UNIT_LEVEL = 256, 1 << 15
 
 
@@ -20,15 +17,28 @@ class NewerCarrierError(StegvoxError):
     """A carrier's format is newer than this program."""
 
 
+class DamagedCarrierError(StegvoxError):
+    """A carrier's header is whole, but what it announces is not."""
+
+    def __init__(self, carrier: object) -> None:
+        super().__init__(
+            f"{carrier}: holds a recording, but was edited or compressed since; reveal the original file"
+        )
+
+
 @dataclass(frozen=True)
 class Header:
     identity: int  # of the model
     rate: int  # of the secret
     samples: int
-    kept: int  # how many of each frame's lowest bins were sent
+    kept: int  # of each frame: the lowest bins that were sent, or the bytes of an Opus packet
     level: int  # the secret's scale, on a logarithmic grid
     as_float: bool  # 16 bits would clip the secret or bury it
-    version: int = VERSION
+    stereo: bool = False
+
+    @property
+    def channels(self) -> int:
+        return 1 + self.stereo
 
     @property
     def scale(self) -> float:
@@ -37,25 +47,21 @@ class Header:
     def samples_at(self, rate: int) -> int:
         return -(-self.samples * rate // self.rate)
 
-    def to_bits(self) -> NDArray[np.uint8]:
-        number = 0
+    def to_bytes(self, version: int = VERSION) -> bytes:
+        number = version
         for name, width in _WIDTHS.items():
             number = number << width | getattr(self, name)
-        body = number.to_bytes(16)
-        return np.unpackbits(np.frombuffer(body + zlib.crc32(body).to_bytes(4), np.uint8))
+        return number.to_bytes(BYTES)
 
     @classmethod
-    def from_bits(cls, bits: NDArray[np.bool_]) -> "Header | None":
-        """None unless the bits are a whole, sound header."""
-        packed = np.packbits(bits).tobytes()
-        if zlib.crc32(packed[:16]).to_bytes(4) != packed[16:]:
-            return None
+    def from_bytes(cls, packed: bytes) -> Self | None:
+        """None unless the fields are sound."""
         if packed[0] > VERSION:
             raise NewerCarrierError("was made by a newer stegvox; upgrade to reveal it")
-        number, fields = int.from_bytes(packed[:16]), {}
+        number, fields = int.from_bytes(packed), {}
         for name, width in reversed(_WIDTHS.items()):
             number, fields[name] = divmod(number, 1 << width)
-        header = cls(as_float=bool(fields.pop("as_float")), **fields)
+        header = cls(as_float=bool(fields.pop("as_float")), stereo=bool(fields.pop("stereo")), **fields)
         sound = MIN_SAMPLE_RATE <= header.rate <= MAX_SAMPLE_RATE and header.samples and header.kept
         return header if sound and 2**-64 < header.scale < 2**64 else None
 

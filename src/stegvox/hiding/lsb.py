@@ -3,15 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples
-
-
-def to_pcm16(samples: Samples) -> NDArray[np.int16]:
-    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
-
-
-def from_pcm16(pcm: NDArray[np.int16]) -> Samples:
-    return np.divide(pcm, 32768, dtype=np.float32)
+from stegvox.core.audio import Samples, to_pcm16
 
 
 def bits_for(cover: NDArray[np.int16], snr_db: float = 32) -> int:

@@ -11,14 +11,12 @@ import numpy as np
 from stegvox.core.archive import Format
 from stegvox.core.audio import Samples
 from stegvox.core.errors import StegvoxError
-from stegvox.core.files import PathLike
+from stegvox.core.files import PathLike, check_output
 from stegvox.core.inference import open_session
-from stegvox.hiding.transforms import FRAME
+from stegvox.core.shipped import ShippedModels
 
 FORMAT = Format("hiding model", 1)
-DESIGNS = ("clear", "robust", "paper")
-ROBUST_BINS = 144  # 4.5 kHz
-_SHIPPED = Path(__file__).with_name("weights")
+_SHIPPED = ShippedModels(Path(__file__).with_name("weights"))
 
 HalfName = Literal["sender", "receiver"]
 
@@ -48,7 +46,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Hider:
-    """A trained model, or one half of it."""
+    """A model, or one half of it. One whose design needs no networks has no graphs."""
 
     name: str
     card: Card
@@ -62,19 +60,11 @@ class Hider:
     def receiver(self) -> Network:
         return self._network("receiver")
 
-    @property
-    def bins(self) -> int:
-        """How many of a frame's lowest MDCT bins the networks code."""
-        return ROBUST_BINS if self.card.design == "robust" else FRAME
-
-    def secret_rate(self, own_rate: int, carrier_rate: int) -> int:
-        """The rate at which the networks see the secret."""
-        return {"clear": min(own_rate, carrier_rate), "robust": 16_000, "paper": carrier_rate}[
-            self.card.design
-        ]
+    def has(self, half: HalfName) -> bool:
+        return half in self.graphs or not self.graphs
 
     def require(self, half: HalfName) -> None:
-        if half not in self.graphs:
+        if not self.has(half):
             raise StegvoxError(f"{self.name}: lacks the {half}'s half; use that half or the whole model")
 
     def _network(self, half: HalfName) -> Network:
@@ -88,31 +78,37 @@ class Hider:
 
 
 def load_hider(model: PathLike | Hider) -> Hider:
-    """Load `clear`, `robust`, `paper` or a model file."""
+    """Load `faint`, `clear`, `robust`, `paper` or a model file."""
     if isinstance(model, Hider):
         return model
-    if isinstance(model, str) and model.lower() in DESIGNS:
+    if isinstance(model, str) and model.lower() in _SHIPPED.names:
         return _shipped(model.lower())
-    if not Path(model).is_file():
-        raise StegvoxError(f"{model}: no such model; use {', '.join(DESIGNS)} or a model file")
-    return _read(Path(model), str(model))
+    return _read(_SHIPPED.find(model), str(model))
 
 
 def shipped_hider(identity: int) -> Hider | None:
     """The shipped model that writes this identity into its carriers, if any does."""
-    return next((hider for hider in map(_shipped, DESIGNS) if hider.card.identity == identity), None)
+    return next((hider for hider in map(_shipped, _SHIPPED.names) if hider.card.identity == identity), None)
+
+
+def model_files(model: PathLike | Hider | None) -> list[Path]:
+    """The file that `model` names, if any, for the list of a command's inputs."""
+    return [] if model is None else [Path(model.name if isinstance(model, Hider) else model)]
 
 
 def export_hider(model: PathLike, out: PathLike, *, half: HalfName, force: bool = False) -> None:
     """Write only the sender's or only the receiver's half of `model`."""
+    check_output(out, force=force, inputs=model_files(model))
     hider = load_hider(model)
+    if not hider.graphs:
+        raise StegvoxError(f"{hider.name}: has no networks, so it has no halves; every stegvox can use it")
     hider.require(half)
     Hider(str(out), hider.card, {half: hider.graphs[half]}).save(out, force=force)
 
 
 @cache
-def _shipped(design: str) -> Hider:
-    return _read(_SHIPPED / f"{design}.safetensors", design)
+def _shipped(name: str) -> Hider:
+    return _read(_SHIPPED.path(name), name)
 
 
 def _read(path: Path, name: str) -> Hider:
@@ -120,6 +116,6 @@ def _read(path: Path, name: str) -> Hider:
         card, graphs = Card(**facts["card"]), {half: array.tobytes() for half, array in arrays.items()}
         if facts["checksums"] != {half: zlib.crc32(graph) for half, graph in graphs.items()}:
             raise ValueError("a graph was changed")
-        if card.design not in DESIGNS or not 0.5 < card.compensation <= 1.5:
+        if not 0.5 < card.compensation <= 1.5 or bool(graphs) != bool(card.training):
             raise ValueError("the card is not sound")
         return Hider(name, card, graphs)

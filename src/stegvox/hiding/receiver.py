@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stegvox.core.audio import Samples, mono_blocks, open_audio, resampled
+from stegvox.core.audio import AudioFile, NotAudioError, Samples, measure_audio, resampled
 from stegvox.core.errors import NothingFoundError, StegvoxError
 from stegvox.core.files import PathLike, atomic_output, check_output
-from stegvox.hiding import band_lattice, band_sync, coding, sample_lattice
+from stegvox.core.keys import Passphrase
+from stegvox.core.pipes import rereadable
+from stegvox.core.progress import log
+from stegvox.hiding.buffer import BlockBuffer
+from stegvox.hiding.designs import design_of
+from stegvox.hiding.designs.design import Lock
 from stegvox.hiding.header import NewerCarrierError
-from stegvox.hiding.model import Hider, load_hider, shipped_hider
-from stegvox.hiding.output import file_format, write_audio
-from stegvox.hiding.recordings import Tape, refuse_pipe, true_length
-from stegvox.hiding.transforms import FRAME, mdct
-
-Mark = sample_lattice.SampleMark | band_sync.BandMark
+from stegvox.hiding.keying import Keyed, Keying, Unkeyed
+from stegvox.hiding.model import Hider, load_hider, model_files, shipped_hider
+from stegvox.hiding.modems import band_sync, low_bits, sample_lattice
+from stegvox.hiding.output import check_format, write_audio
 
 _MAX_GAP_SECONDS = 60  # of silence put in place of a lost start or end
 
@@ -27,82 +30,103 @@ class Revealed:
 
 @dataclass(frozen=True)
 class Recovery:
-    blocks: Iterator[Samples]
+    blocks: Iterator[Samples]  # (samples, channels)
     samples: int
     lost_seconds: float
 
 
 def reveal(
-    carrier: PathLike, out: PathLike, *, model: PathLike | Hider | None = None, force: bool = False
+    carrier: PathLike,
+    out: PathLike,
+    *,
+    key: Passphrase | None = None,
+    model: PathLike | Hider | None = None,
+    ssrc: int | None = None,
+    number: int | None = None,
+    force: bool = False,
 ) -> Revealed:
-    """Write the recording hidden in `carrier` to `out`, in mono, at its own rate, length and level.
+    """Write the recording hidden in `carrier` to `out`, at its own rate, length and level.
 
-    `model` is needed only if it is not a shipped one. Raises NothingFoundError for an ordinary recording.
+    `carrier` may be a capture, whose streams are all searched unless `ssrc` or `number` chooses one.
+    Only its owner can read `out`. `model` is needed only if it is not a shipped one. Raises NothingFoundError
+    for an ordinary recording, and alike for a wrong `key` or none.
     """
-    check_output(out, force=force)
-    file_format(out)
+    check_output(out, force=force, inputs=[carrier, *model_files(model)])
+    check_format(out)
     given = None if model is None else load_hider(model)
     if given:
         given.require("receiver")
-    mark = find_mark(carrier)
-    if mark is None:
-        raise NothingFoundError(f"{carrier}: nothing found")
-    header = mark.header
+    audio, lock = _search(carrier, key, ssrc, number)
+    header = lock.sealed.header
     hider = given or shipped_hider(header.identity)
     if hider is None or hider.card.identity != header.identity:
         cause = f"another model than {given.name}" if given else "a model that is not shipped"
-        raise StegvoxError(
-            f"{carrier}: was made with {cause}; pass the one with id {header.identity:08x} as --model"
-        )
+        mend = f"pass the one with id {header.identity:08x} as --model"
+        raise StegvoxError(f"{carrier}: was made with {cause}; {mend}")
     subtype = "FLOAT" if header.as_float else "PCM_16"
-    file_format(out, subtype)
-    recovery = recover(carrier, mark, hider)
-    with atomic_output(out, force=force) as partial:
-        write_audio(partial, recovery.blocks, header.rate, (recovery.samples, 1), subtype)
+    check_format(out, subtype)
+    recovery = recover(audio, lock, hider)
+    with atomic_output(out, force=force, private=True) as partial:
+        write_audio(partial, recovery.blocks, header.rate, (recovery.samples, header.channels), subtype)
     return Revealed(hider.name, recovery.samples / header.rate, recovery.lost_seconds)
 
 
-def find_mark(carrier: PathLike) -> Mark | None:
-    """The header of a carrier, and what is needed to read on."""
-    refuse_pipe(carrier)
+def _search(
+    carrier: PathLike, key: Passphrase | None, ssrc: int | None, number: int | None
+) -> tuple[AudioFile, Lock]:
+    found = []
+    for count, audio in _recordings(rereadable(carrier), ssrc, number):
+        if key is not None and (lock := find_lock(audio, key)):
+            found.append((count, audio, lock))
+        elif lock := find_lock(audio, None):
+            found.append((count, audio, lock))
+            if key is not None:
+                log.warning("%s: was hidden without a key, so anyone could have made it", audio.path)
+    if not found:
+        raise NothingFoundError(
+            f"{carrier}: nothing found {'without a key' if key is None else 'with this key'}"
+        )
+    if len(found) > 1:
+        numbers = ", ".join(str(count) for count, *_ in found)
+        raise StegvoxError(f"{carrier}: streams {numbers} each hold a recording; choose one with --stream")
+    return found[0][1:]
+
+
+def _recordings(carrier: PathLike, ssrc: int | None, number: int | None) -> Iterator[tuple[int, AudioFile]]:
     try:
-        return sample_lattice.find(carrier) or band_sync.find(carrier)
+        yield 1, measure_audio(carrier)
+    except NotAudioError as not_audio:
+        from stegvox.hiding.calls import decoded_streams
+        from stegvox.streams.track import NotG729Error
+
+        try:
+            yield from decoded_streams(carrier, ssrc, number)
+        except NotG729Error:
+            raise NotAudioError(f"{not_audio}, nor as a capture") from None
+
+
+def find_lock(carrier: AudioFile, key: Passphrase | None, *, opening_only: bool = False) -> Lock | None:
+    """The header under this key, or else an open one of any version, and what is needed to read on."""
+    try:
+        if carrier.is_exact and (bits := low_bits.find(carrier, key)):
+            return bits
+        keyings: list[Keying] = [Keyed.of(key), *([Unkeyed()] if key is None else [])]
+        for keying in keyings:
+            if samples := sample_lattice.find(carrier, keying):
+                return samples
+        return band_sync.find(carrier, keyings, opening_only=opening_only)
     except NewerCarrierError as error:
-        raise NewerCarrierError(f"{carrier}: {error}") from None
+        raise NewerCarrierError(f"{carrier.path}: {error}") from None
 
 
-def recover(carrier: PathLike, mark: Mark, hider: Hider) -> Recovery:
+def recover(carrier: AudioFile, lock: Lock, hider: Hider) -> Recovery:
     """The secret at its own rate. Silence stands for what was cut off the carrier."""
-    with open_audio(carrier) as audio:
-        carrier_rate, length = audio.samplerate, true_length(carrier)
-    header = mark.header
-    rate = hider.secret_rate(header.rate, carrier_rate)
-    total, banded = header.samples_at(rate), isinstance(mark, band_sync.BandMark)
-    if header.kept > hider.bins or banded != (hider.card.design == "robust"):
-        raise StegvoxError(f"{carrier}: the header does not fit the model that it names; the file is damaged")
-    if isinstance(mark, sample_lattice.SampleMark) and hider.card.design == "paper":
-        first, stop, damaged = 0, min(total, length), 0
-        blocks = coding.paper_secret(mono_blocks(carrier), paper_level(mark.stride), stop, header, hider)
-    else:
-        frames = mdct().frame_count(total)
-        if isinstance(mark, band_sync.BandMark):
-            reception = mark.receive(carrier, length * band_lattice.RATE // carrier_rate)
-        else:
-            reception = mark.receive(carrier, length, frames * header.kept)
-        span = range(-(-reception.first // header.kept), min(reception.stop // header.kept, frames))
-        damaged = reception.damaged * FRAME // header.kept
-        first, stop = span.start * FRAME, min((span.stop - 1) * FRAME, total)
-        blocks = coding.from_symbols(reception, span, header, hider)
-    if stop <= first:
-        raise NothingFoundError(f"{carrier}: nothing found; the part that held a recording was cut off")
-
-    gap = _MAX_GAP_SECONDS * rate
-    begin, end = max(first - gap, 0), min(stop + gap, total)
-    samples = header.samples if end - begin == total else (end - begin) * header.rate // rate
-    placed = resampled(Tape(blocks).blocks(begin - first, end - first), rate, header.rate)
-    return Recovery(Tape(placed).blocks(0, samples), samples, (total - stop + first + damaged) / rate)
-
-
-def paper_level(stride: float) -> float:
-    """The cover's level, which the paper's networks divide by, as the header's stride tells it."""
-    return float(stride * 10 ** (sample_lattice.CARRIER_SNR_DB / 20) / 3**0.5)
+    header, part = lock.sealed.header, design_of(hider).recover(carrier, lock, hider)
+    if part.stop <= part.first:
+        raise NothingFoundError(f"{carrier.path}: nothing found; the part that held a recording was cut off")
+    total, gap, row = header.samples_at(part.rate), _MAX_GAP_SECONDS * part.rate, (header.channels,)
+    begin, end = max(part.first - gap, 0), min(part.stop + gap, total)
+    samples = header.samples if end - begin == total else (end - begin) * header.rate // part.rate
+    placed = BlockBuffer(part.blocks, row).blocks(begin - part.first, end - part.first)
+    blocks = BlockBuffer(resampled(placed, part.rate, header.rate), row).blocks(0, samples)
+    return Recovery(blocks, samples, (total - part.stop + part.first + part.damaged) / part.rate)

@@ -61,8 +61,12 @@ def stft() -> Transform:
 
 def pattern(name: str, count: int) -> Samples:
     """`count` numbers uniform in (-1, 1). From SHAKE-128, since NumPy's generators may change."""
-    words = np.frombuffer(hashlib.shake_128(f"stegvox {name}".encode()).digest(2 * count), "<i2")
-    return (words.astype(np.float32) + np.float32(0.5)) / np.float32(32768)
+    return uniform(hashlib.shake_128(f"stegvox {name}".encode()).digest(2 * count))
+
+
+def uniform(random_bytes: bytes) -> Samples:
+    """A number in (-1, 1) for every two bytes."""
+    return (np.frombuffer(random_bytes, "<i2").astype(np.float32) + np.float32(0.5)) / np.float32(32768)
 
 
 @cache

@@ -13,13 +13,13 @@ import numpy as np
 import pystoi
 import soundfile
 
-from stegvox.core.audio import Samples, read_opening
+from stegvox.core.audio import Samples, from_pcm16, read_opening, to_pcm16
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths, as_paths, atomic_folder, check_output_folder
 from stegvox.core.progress import log, track
 from stegvox.hiding.channels import CHANNELS, FFMPEG_CHANNELS
-from stegvox.hiding.lsb import from_pcm16, to_pcm16
-from stegvox.hiding.model import DESIGNS, load_hider
+from stegvox.hiding.designs import DESIGNS
+from stegvox.hiding.model import load_hider, model_files
 from stegvox.hiding.quality import snr_db
 from stegvox.hiding.recordings import audio_files
 from stegvox.study import hiding_methods
@@ -39,7 +39,7 @@ def study_hiding(
     speech: Paths,
     out: PathLike,
     *,
-    models: Sequence[PathLike] = DESIGNS,
+    models: Sequence[PathLike] = tuple(DESIGNS),
     pairs: int | None = None,
     seconds: float = 5.0,
     seed: int = 0,
@@ -49,7 +49,10 @@ def study_hiding(
 
     Each folder in `speech` is reported apart, on at most `pairs` pairs. Files named directly form one group.
     """
-    check_output_folder(out, force=force)
+    speech = as_paths(speech)
+    check_output_folder(
+        out, force=force, inputs=[*speech, *(file for m in models for file in model_files(m))]
+    )
     if not 2 <= seconds <= 60:
         raise StegvoxError(f"{seconds} s: clips must last from 2 to 60 s")
     methods = {str(model): hiding_methods.with_model(load_hider(model)) for model in models}

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from stegvox.core.audio import Samples
+from stegvox.core.audio import Samples, measure_audio, to_pcm16
 from stegvox.core.errors import NothingFoundError
-from stegvox.hiding.lsb import bits_for, hide_lsb, reveal_lsb, to_pcm16
+from stegvox.hiding.designs import design_of
+from stegvox.hiding.header import DamagedCarrierError
+from stegvox.hiding.lsb import bits_for, hide_lsb, reveal_lsb
 from stegvox.hiding.model import Hider, load_hider
-from stegvox.hiding.receiver import find_mark, recover
+from stegvox.hiding.receiver import recover
 from stegvox.hiding.recordings import survey
-from stegvox.hiding.sample_lattice import DamagedCarrierError
-from stegvox.hiding.sender import write_carrier
+from stegvox.hiding.sender import plan, write_carrier
 from stegvox.hiding.train.run import export, untrained
 from stegvox.hiding.transforms import FRAME, mdct
 
@@ -30,18 +31,23 @@ def read(path: Path) -> Samples:
 
 
 def with_model(hider: Hider) -> Method:
-    """Unlike `hide`, this refuses no result. `paper` is told its header, which no channel would spare."""
+    """Unlike `hide`, this refuses no result. `paper` is told its header, which no channel would spare.
+
+    The public key does to the sound what any other would, and costs no scrypt.
+    """
+    design = design_of(hider)
 
     def method(cover: Path, secret: Path, carrier: Path) -> Receiver:
-        write_carrier(survey(cover), survey(secret), carrier, hider)
-        told = find_mark(carrier) if hider.card.design == "paper" else None
+        job = plan(survey(cover), survey(secret), hider, None)
+        write_carrier(dataclasses.replace(job, random_bytes=np.random.default_rng(0).bytes), carrier)
+        told = None if design.takes_key else design.find(measure_audio(carrier), None)
 
         def receive(path: Path) -> Samples | None:
-            mark = told or find_mark(path)
-            if mark is None:
+            audio = measure_audio(path)
+            if (lock := told or design.find(audio, None)) is None:
                 return None
             try:
-                revealed = np.concatenate(list(recover(path, mark, hider).blocks))
+                revealed = np.concatenate(list(recover(audio, lock, hider).blocks))[:, 0]
             except (NothingFoundError, DamagedCarrierError):
                 return None
             return _aligned(revealed, path, carrier) if told else revealed

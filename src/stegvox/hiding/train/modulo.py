@@ -9,11 +9,13 @@ import soxr
 import torch
 from torch import Tensor, nn
 
-from stegvox.hiding.model import ROBUST_BINS
+from stegvox.hiding.designs import analogue
 from stegvox.hiding.train.design import Design, Half, analyse, like, snr_db, synthesise
 from stegvox.hiding.train.layers import Compander, GainNetwork, frame_level
 from stegvox.hiding.train.losses import compressed_error_db, envelope_correlation
 from stegvox.hiding.transforms import FRAME, mdct, mixing
+
+ROBUST_BINS = analogue.Robust.bins
 
 
 class Sender(nn.Module):

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import torch
 
 from stegvox.core.allocator import keep_freed_memory
 from stegvox.core.archive import Arrays, Format, below, prefixed
+from stegvox.core.checkpoint import Checkpoint
 from stegvox.core.errors import StegvoxError
-from stegvox.core.files import PathLike, Paths, checkpoint_for
+from stegvox.core.files import PathLike, Paths, as_paths, checkpoint_for
 from stegvox.core.inference import trace
 from stegvox.core.progress import log
-from stegvox.hiding.model import DESIGNS, Card, Hider
+from stegvox.hiding.model import Card, Hider
 from stegvox.hiding.train.corpus import Corpus
 from stegvox.hiding.train.design import Design, Half
 from stegvox.hiding.train.modulo import Clear, Robust
@@ -39,12 +40,13 @@ def train_hider(
     Progress is kept in `out`.checkpoint: called again with the same arguments, it goes on from there and
     ends with the same weights as an unbroken run.
     """
+    speech = as_paths(speech)
     if design not in _DESIGNS:
-        raise StegvoxError(f"{design}: no such design; use {', '.join(DESIGNS)}")
+        raise StegvoxError(f"{design}: is no design with networks to train; use {', '.join(_DESIGNS)}")
     steps = _DESIGNS[design].default_steps if steps is None else steps
     if steps < 1:
         raise StegvoxError(f"{steps} steps: train for at least one")
-    checkpoint = checkpoint_for(out, force=force)
+    kept_in = checkpoint_for(out, force=force, inputs=speech)
     corpus = Corpus(speech)
     digest = hashlib.sha256(corpus.training.tobytes()).hexdigest()[:16]
     run = {"design": design, "steps": steps, "seed": seed, "seconds": corpus.seconds, "speech": digest}
@@ -53,7 +55,8 @@ def train_hider(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = untrained(design, seed).to(device)
     optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
-    done = _resume(checkpoint, run, network, optimiser) if checkpoint.exists() else 0
+    checkpoint = Checkpoint(_CHECKPOINT, kept_in, run)
+    done = checkpoint.resume(partial(_restore, network, optimiser)) or 0
     for step in range(done, steps):
         random = np.random.default_rng([seed, step])
         optimiser.param_groups[0]["lr"] = network.learning_rate(step / steps)
@@ -63,12 +66,12 @@ def train_hider(
         if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             optimiser.step()
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
-            _save(checkpoint, run, step + 1, network, optimiser)
+            checkpoint.save(_state(network, optimiser), {"step": step + 1})
             log.info("step %d of %d: %s", step + 1, steps, _validate(network, corpus, device))
 
     hider = export(network.cpu(), str(out), run)
     hider.save(out, force=force)
-    checkpoint.unlink()
+    checkpoint.remove()
     return hider
 
 
@@ -102,25 +105,20 @@ def _validate(network: Design, corpus: Corpus, device: torch.device) -> str:
     return ", ".join(f"{name} {np.mean([f[name].item() for f in figures]):.3f}" for name in figures[0])
 
 
-def _save(path: Path, run: dict[str, Any], step: int, network: Design, optimiser: torch.optim.Adam) -> None:
+def _state(network: Design, optimiser: torch.optim.Adam) -> Arrays:
     arrays: Arrays = {}
     for name, weight in network.named_parameters():
         tensors = {"weight": weight.detach(), **optimiser.state.get(weight, {})}
         arrays |= prefixed(name, {key: tensor.cpu().numpy() for key, tensor in tensors.items()})
-    _CHECKPOINT.write(path, arrays, {"run": run, "step": step}, force=True)
+    return arrays
 
 
-def _resume(path: Path, run: dict[str, Any], network: Design, optimiser: torch.optim.Adam) -> int:
-    with _CHECKPOINT.read(path) as (arrays, facts):
-        if facts["run"] != run:
-            raise StegvoxError(
-                f"{path}: is from a run with other speech or options; delete it to start again"
-            )
-        for name, weight in network.named_parameters():
-            tensors = {
-                key: torch.tensor(array, device=weight.device) for key, array in below(name, arrays).items()
-            }
-            weight.data.copy_(tensors.pop("weight"))
-            optimiser.state[weight] = tensors
-        log.info("Resuming after step %d", facts["step"])
-        return int(facts["step"])
+def _restore(network: Design, optimiser: torch.optim.Adam, arrays: Arrays, facts: dict[str, Any]) -> int:
+    for name, weight in network.named_parameters():
+        tensors = {
+            key: torch.tensor(array, device=weight.device) for key, array in below(name, arrays).items()
+        }
+        weight.data.copy_(tensors.pop("weight"))
+        optimiser.state[weight] = tensors
+    log.info("Resuming after step %d", facts["step"])
+    return int(facts["step"])

@@ -1,27 +1,45 @@
-"""Scanning an audio file: for a hider's header, and with the `waveform` detector."""
+"""Scanning an audio file: for a hider's open header, and with the `waveform` detector."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stegvox.core.files import PathLike
+from stegvox.core.audio import AudioFile, read_blocks, to_pcm16
 from stegvox.detect.calibration import Calibration
 from stegvox.detect.detector import Detector
 from stegvox.detect.steps import Steps
+from stegvox.hiding.buffer import BlockBuffer, spans
 from stegvox.scanning.analyser import Analyser, Examination, Finding
 from stegvox.scanning.analysers.model import shipped, weigh
 from stegvox.streams.track import Track
 
 _BATCH_SAMPLES, _STEADY_CLIPS = 1 << 20, 4
 _HEADER_SURPRISE = 30 * math.log(2)  # a few tries at a CRC of 32 bits
+_SURVIVE_CODECS = ("robust", "paper", "unknown")
+_WHY = {
+    "faint": "its quietest sounds lie on noise like that of `faint`",
+    "clear": "it has a white hiss like that of `clear`",
+    "robust": "it has a band of hiss like that of `robust`",
+    "paper": "it is distorted as by the networks of `paper`",
+    "lsb": "the low bits of its samples look replaced",
+    "byte-lsb": "the lowest bit of every byte looks replaced, which moves samples by 256",
+    None: "its noise floor or its low bits are unlike those of clean recordings",
+}
 
 
 def analysers(model: Detector | None) -> list[Analyser]:
     return [HeaderAnalyser(), WaveformAnalyser(model if model and model.shape.codec == "pcm" else None)]
 
 
+def audio_of(track: Track) -> AudioFile:
+    assert track.audio is not None
+    return track.audio
+
+
 class HeaderAnalyser:
+    """Finds only carriers that were hidden without a key."""
+
     name, reads_payload, weight = "header", False, 0.001
 
     def applies(self, track: Track) -> bool:
@@ -30,19 +48,17 @@ class HeaderAnalyser:
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
         from stegvox.hiding.header import NewerCarrierError
         from stegvox.hiding.model import shipped_hider
-        from stegvox.hiding.receiver import find_mark
+        from stegvox.hiding.receiver import find_lock
 
         try:
-            if (mark := find_mark(track.file)) is None:
+            if (lock := find_lock(audio_of(track), None, opening_only=True)) is None:
                 return Examination()
-            hider, seconds = shipped_hider(mark.header.identity), mark.header.samples / mark.header.rate
-            method, why = (
-                hider.name if hider else None,
-                f"holds the header of a hidden recording of {seconds:.1f} s",
-            )
+            header = lock.sealed.header
+            method = hider.name if (hider := shipped_hider(header.identity)) else None
+            why = f"holds the header of a hidden recording of {header.samples / header.rate:.1f} s"
         except NewerCarrierError:
             method, why = None, "holds the header of a newer stegvox's hider"
-        return Examination(_HEADER_SURPRISE, (Finding(_HEADER_SURPRISE, why, method),), notes=(why,))
+        return Examination(_HEADER_SURPRISE, (Finding(_HEADER_SURPRISE, why, method),))
 
 
 @dataclass(frozen=True)
@@ -56,18 +72,18 @@ class WaveformAnalyser:
         return track.audio is not None
 
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
-        detector = self.model or shipped("waveform")
-        channels = [steps for steps in _examine(track.file, track.frame_count, detector) if len(steps)]
+        detector, audio = self.model or shipped("waveform"), audio_of(track)
+        channels = [steps for steps in _examine(audio, detector) if len(steps)]
         if not channels:
-            assert track.audio is not None
             return Examination(
-                shortfall=f"less than {detector.shape.clip_length / track.audio.rate:.2g} s of sound"
+                shortfall=f"less than {detector.shape.clip_length / audio.rate:.2g} s of sound"
             )
         detector = replace(detector, calibration=_held_to_short_windows(detector.require_calibration()))
         # The channels share the false-alarm rate.
         results = [weigh(steps, detector, false_alarm_rate / len(channels)) for steps in channels]
         result = max(results, key=lambda candidate: candidate.surprise)
-        return replace(result, surprise=result.surprise - math.log(len(channels)))
+        findings = tuple(replace(found, why=_WHY.get(found.method, _WHY[None])) for found in result.findings)
+        return replace(result, surprise=result.surprise - math.log(len(channels)), findings=findings)
 
 
 def _held_to_short_windows(calibration: Calibration) -> Calibration:
@@ -78,25 +94,22 @@ def _held_to_short_windows(calibration: Calibration) -> Calibration:
     return replace(calibration, **tables | {"tail": np.maximum(tables["tail"], 1)})
 
 
-def _examine(path: PathLike, samples: int, detector: Detector) -> list[Steps]:
+def _examine(audio: AudioFile, detector: Detector) -> list[Steps]:
     """A step for each clip of each channel, at the file's own rate, since resampling would erase low bits."""
-    from stegvox.core.audio import open_audio, read_blocks
-    from stegvox.hiding.lsb import to_pcm16
-    from stegvox.hiding.recordings import Tape, spans
-
-    length = detector.shape.clip_length
-    with open_audio(path) as audio:
-        rate, channels, count = audio.samplerate, audio.channels, samples // length
-    tape = Tape(read_blocks(path), row=(channels,))
+    length, channels = detector.shape.clip_length, audio.channels
+    buffer, count = BlockBuffer(read_blocks(audio.path), row=(channels,)), audio.samples // length
     evidence = np.zeros((channels, count, detector.shape.channels), np.float32)
     sounding = np.zeros((channels, count), bool)
     for start, stop in spans(count, max(_BATCH_SAMPLES // (length * channels), 1)):
-        clips = to_pcm16(tape.read(start * length, stop * length).T).reshape(channels, -1, length)
+        clips = to_pcm16(buffer.read(start * length, stop * length).T).reshape(channels, -1, length)
         sounding[:, start:stop] = kept = clips.min(axis=2) < clips.max(axis=2)
         evidence[:, start:stop][kept] = detector.evidence(clips[kept]).mean(axis=1)
-    starts = np.arange(count) * length / rate
+    if not audio.is_exact:  # a decoder made these low bits, so nothing can have been put in them
+        lost = [name not in _SURVIVE_CODECS for name in detector.shape.channel_names]
+        evidence[..., lost] = np.minimum(evidence, detector.require_calibration().median[0])[..., lost]
+    starts = np.arange(count) * length / audio.rate
     # Calibration counts a clip as one second.
     return [
-        Steps(e[kept], starts[kept], starts[kept] + length / rate, 1.0)
+        Steps(e[kept], starts[kept], starts[kept] + length / audio.rate, 1.0)
         for e, kept in zip(evidence, sounding, strict=True)
     ]

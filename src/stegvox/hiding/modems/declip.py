@@ -9,9 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples, measure_audio, read_blocks
-from stegvox.core.files import PathLike
-from stegvox.hiding.recordings import Tape, spans
+from stegvox.core.audio import AudioFile, Samples, read_blocks
+from stegvox.hiding.buffer import BlockBuffer, spans
 
 _FULL_SCALE = 1 - 1.5 * 2.0**-15
 _CORE, _MARGIN, _ORDER = 256, 128, 48  # samples mended at a time, samples around them, and the predictor's
@@ -19,12 +18,11 @@ _WINDOW = np.hanning(_CORE + 2 * _MARGIN)
 _MOST_CLIPPED = 128  # in a window; beyond that the estimate is slow and worthless
 
 
-def declipped_blocks(path: PathLike) -> Iterator[Samples]:
+def declipped_blocks(audio: AudioFile) -> Iterator[Samples]:
     """Like `read_blocks`, with zeros up to the end of the last block."""
-    audio = measure_audio(path)
-    tape, count = Tape(read_blocks(path), row=(audio.channels,)), -(-audio.samples // _CORE)
+    buffer, count = BlockBuffer(read_blocks(audio.path), row=(audio.channels,)), -(-audio.samples // _CORE)
     for start, stop in spans(count, 256):
-        block = tape.read(start * _CORE - _MARGIN, stop * _CORE + _MARGIN)
+        block = buffer.read(start * _CORE - _MARGIN, stop * _CORE + _MARGIN)
         magnitudes = np.abs(block)
         clipped = (magnitudes > _FULL_SCALE) & (magnitudes <= 1)
         if clipped.any():

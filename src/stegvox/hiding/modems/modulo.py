@@ -25,3 +25,4 @@ class Reception:
     stop: int
     rows: Iterator[Samples]
     damaged: int = 0  # how many of them are known to be lost
+    noise_of_gaps: float = 0  # what the receiving network is told of the symbols that it lacks
