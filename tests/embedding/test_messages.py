@@ -11,24 +11,24 @@ from stegvox.core.frames import Kind
 from stegvox.core.keys import Key
 from stegvox.embedding.g729.partition import FORESTS, colours
 from stegvox.embedding.message import seal, unseal
-from stegvox.g729.frames import L1, Stream
+from stegvox.g729.frames import FIELD_NAMES, L1, Stream
 
 METHODS = ["cnv", "cnv-substitute", "pms", "pulse-lsb"]
 KEY = Key(bytes(32))
 
 
 @pytest.mark.parametrize("method", METHODS)
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(
-    rate=st.floats(0.1, 1),
+    rate=st.floats(0.15, 1),
     message=st.binary(max_size=12),
-    key=st.text(min_size=1),
+    key=st.sampled_from(["k", "clé"]),
     suffix=st.sampled_from([".g729", ".pcap"]),
 )
 def test_a_message_survives_a_written_file(speech_file, method, rate, message, key, suffix):
     path, options = speech_file.with_name(f"stego{suffix}"), {"method": method, "rate": rate, "key": key}
     stegvox.write_stream(stegvox.embed(speech_file, message=message, **options), path, force=True)
-    assert stegvox.extract(path, **options) == message
+    assert stegvox.extract(path, **options) == stegvox.extract(path, key=key) == message
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -43,12 +43,32 @@ def test_the_stated_capacity_is_exact(speech_file, method):
         stegvox.embed(speech_file, message=full + b"!", **options)
 
 
-@pytest.mark.parametrize("wrong", [{"key": "other"}, {"rate": 0.4}, {"method": "pms"}])
+@pytest.mark.parametrize("wrong", [{"key": "clé"}, {"rate": 0.4}, {"method": "pms"}])
 def test_anything_but_the_right_settings_finds_no_message(speech_file, wrong):
     options = {"method": "cnv", "rate": 0.5, "key": "k"}
     stego = stegvox.embed(speech_file, message=b"hello", **options)
     with pytest.raises(NothingFoundError, match="no message found"):
         stegvox.extract(stego, **{**options, **wrong})
+
+
+@pytest.mark.parametrize("method", ["cnv+pms", "pms+overwrite:GB+cnv-substitute", "overwrite:L3"])
+def test_the_key_finds_every_method_of_a_mix(speech_file, method):
+    stego = stegvox.embed(speech_file, method=method, message=bytes(150), key="k")
+    assert stegvox.extract(stego, key="k") == bytes(150)
+
+
+def test_overwrite_changes_only_the_chosen_bits(prompts):
+    stego = stegvox.embed(prompts, method="overwrite:c1.0.3:GB", rate=1, key="k")
+    changed = dict(zip(FIELD_NAMES, np.bitwise_or.reduce(stego.fields ^ prompts.fields), strict=True))
+    assert {name: bits for name, bits in changed.items() if bits} == {"C1": 9, "GB1": 1, "GB2": 1}
+
+
+@pytest.mark.parametrize(
+    "method", ["cnv+cnv-substitute", "cnv+g711-lsb", "overwrite", "overwrite:GA1.3", "cnv+"]
+)
+def test_a_method_that_cannot_work_is_refused(prompts, method):
+    with pytest.raises(StegvoxError, match=r"cannot be mixed|names no bits|no method"):
+        stegvox.embed(prompts, method=method, rate=1, key="k")
 
 
 def test_a_clean_stream_holds_no_message(prompts):

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from stegvox.cli.options import Force, Key, KeyFile, Seed, parse_share, read_key, split_list
+from stegvox.cli.keys import Key, KeyFile, read_key
+from stegvox.cli.options import Force, Seed, parse_share, split_list
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import check_output_folder
 
@@ -15,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def dataset(
     out: Annotated[Path, typer.Option(help="The folder to write.")],
-    speech: Annotated[list[Path] | None, typer.Argument(help="Audio or G.729 files, or folders.")] = None,
+    speech: Annotated[list[Path] | None, typer.Argument(help="Audio, streams, captures or folders.")] = None,
     method: Annotated[
         list[str] | None, typer.Option(help="Repeat it, or use commas, to mix methods.")
     ] = None,
@@ -37,19 +38,18 @@ def dataset(
 ) -> None:
     """Make labelled cover and stego clips. Without a key, many keys are drawn from the seed.
 
-    The methods cnv, cnv-substitute, pms and pulse-lsb give G.729 clips. The hiders clear, robust, paper and
-    lsb give PCM clips for the waveform detector, and take no rate.
+    The methods of `embed` give G.729, G.711 or PCM clips. The models of `hide`, and lsb, give varied PCM
+    clips for the waveform detector, and take no rate.
     """
     from stegvox.data.build import build_dataset, import_dataset
-    from stegvox.data.clips import PCM, save_dataset
-    from stegvox.detect.calibration import METHODS
+    from stegvox.data.clips import save_dataset
+    from stegvox.hiding.dataset import METHODS, build_pcm_dataset
 
-    check_output_folder(out, force=force)
+    inputs = [*(speech or ()), *(cover or ()), *(stego or ()), *(noise or ()), *filter(None, [key_file])]
+    check_output_folder(out, force=force, inputs=inputs)
     if cover and stego and not (speech or method or rate or pairs):
         clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
-    elif speech and method and set(split_list(method)) <= set(METHODS[PCM]) and not (rate or cover or stego):
-        from stegvox.hiding.dataset import build_pcm_dataset
-
+    elif speech and method and set(split_list(method)) <= set(METHODS) and not (rate or cover or stego):
         clips = build_pcm_dataset(
             speech,
             methods=split_list(method),

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from stegvox.core.errors import StegvoxError
-from stegvox.core.frames import Bytes, Mask
+from stegvox.core.frames import Bytes
 
 Passphrase = str | bytes
 
@@ -51,11 +51,6 @@ class Key:
         """Like `derive`, by AES-256-CTR, which is ten times as fast on long results."""
         cipher = Cipher(algorithms.AES(self.child(purpose).secret), modes.CTR(bytes(16)))
         return np.frombuffer(cipher.encryptor().update(bytes(size)), np.uint8)
-
-    def carrying_frames(self, frames: int, rate: float) -> Mask:
-        """Which speech frames carry bits in version 1: each with probability `rate`."""
-        draws = np.frombuffer(self.derive(b"frames", 4 * frames), "<u4")
-        return np.asarray(draws / 2**32 < rate)
 
 
 def _spelling(passphrase: Passphrase, form: Literal["NFC", "NFD", "NFKC"] | None) -> bytes:

@@ -12,7 +12,8 @@ from stegvox.core.archive import Format
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, atomic_folder
 from stegvox.core.frames import Mask
-from stegvox.g729.frames import FIELD_BITS, FIELD_NAMES
+from stegvox.g711 import levels
+from stegvox.g729.frames import FIELD_NAMES, SCHEMA
 
 FORMAT = Format("data set", 2)
 FILE_NAME = "clips.safetensors"
@@ -27,12 +28,12 @@ class Clips:
     """Each array has a row per clip. A source's covers are in time order.
 
     Attributes:
-        inputs: (clips, frames, 15) G.729 fields, or (clips, samples) 16-bit PCM.
+        inputs: (clips, frames, fields) in the codec's schema, or (clips, samples) 16-bit PCM.
         methods: strings: COVER, the name of the method that hid something, or UNKNOWN_METHOD.
         rates: the share of frames that carry; 0 for a cover, or where it is not known.
         sources: strings: the speaker or recording. No split divides a source.
         carrying: (clips, frames) which frames carry bits, where that is known.
-        known_fields: the G.729 fields that the sources held.
+        known_fields: the fields that the sources held.
         recipe: how the clips were made, as JSON.
     """
 
@@ -150,7 +151,8 @@ def load_dataset(folder: PathLike) -> Clips:
         )
         if {len(array) for array in arrays.values()} != {len(clips)} or clips.inputs.dtype != np.int16:
             raise ValueError("the arrays do not match")
-        if clips.codec == G729 and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(FIELD_BITS)):
+        bits = {schema.codec: schema.field_bits for schema in (SCHEMA, levels.SCHEMA)}.get(clips.codec)
+        if bits and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(bits)):
             raise ValueError("a field is out of range")
         return clips
 

@@ -74,9 +74,9 @@ def map_recordings(
     finally:
         pool.shutdown(cancel_futures=True)
     if len(skipped) == len(recordings):
-        raise StegvoxError(f"{min(skipped).parent}: holds no audio or G.729 files")
+        raise StegvoxError(f"{min(skipped).parent}: holds no recordings")
     if skipped:
         log.warning(
-            "Skipped %d files that are neither audio nor G.729, such as %s", len(skipped), min(skipped)
+            "Skipped %d files that are not recordings: %s", len(skipped), ", ".join(map(str, sorted(skipped)))
         )
     return results

@@ -1,5 +1,6 @@
 """Coders: which of a run of binary symbols to change, so that the run spells a message."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,10 @@ class Coder:
 
     def capacity(self, symbols: int, rate: float) -> int:
         return symbols
+
+    def order(self, symbols: int) -> slice | NDArray[np.int64]:
+        """The order in which it is best given a cover's symbols."""
+        return slice(None)
 
     def encode(self, symbols: Bits, costs: Costs, message: Bits, rate: float, key: Key) -> Bits:
         """The symbols, changed as cheaply as it can so that they decode to `capacity` bits of `message`."""
@@ -78,6 +83,13 @@ class Trellis(Coder):
 
     def capacity(self, symbols: int, rate: float) -> int:
         return symbols * self._step(rate) >> 16
+
+    def order(self, symbols: int) -> NDArray[np.int64]:
+        """In strides of the golden section, so that every message bit has cheap symbols within reach."""
+        stride = symbols * 618_034 // 1_000_000 + 1
+        while math.gcd(stride, max(symbols, 1)) > 1:
+            stride += 1
+        return np.arange(symbols) * stride % max(symbols, 1)
 
     def encode(self, symbols: Bits, costs: Costs, message: Bits, rate: float, key: Key) -> Bits:
         from stegvox.embedding import trellis

@@ -2,19 +2,39 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
+from stegvox.core.files import PathLike
 from stegvox.core.frames import Fields, Mask
 from stegvox.core.keys import Key
 from stegvox.embedding.coders import Bits as Bits
 from stegvox.embedding.cover import Cover
-from stegvox.embedding.method import Change, Method, Positions
-from stegvox.embedding.method import check_rate as check_rate
+from stegvox.embedding.method import AnyMethod, Change, Method, Positions
 from stegvox.embedding.registry import find_method
 from stegvox.g729.frames import Stream
 from stegvox.g729.restriction import Allowed, Restriction
+
+
+class CapturedCover(Cover):
+    """A stream that goes back into its own packets, so its gaps are closed for the encoder, not filled."""
+
+    def __init__(self, original: Stream, speech: Cover | None = None) -> None:
+        super().__init__(original if speech is None else speech.source)
+        self.original = original
+
+    def as_speech(self, name: PathLike) -> Cover:
+        if self.source is not self.original:
+            return self
+        speech = Stream.of_speech(self.original.fields[self.original.is_speech], self.original.known_fields)
+        return CapturedCover(self.original, Cover(speech).as_speech(name))
+
+    def refilled(self, stego: Stream) -> Stream:
+        fields = self.original.fields.copy()
+        fields[self.original.is_speech] = stego.fields[stego.is_speech]
+        return replace(self.original, fields=fields)
 
 
 class G729Method(Method[Cover, Stream]):
@@ -45,6 +65,10 @@ class G729Method(Method[Cover, Stream]):
     def positions(self, stego: Stream) -> Positions:
         return stego.positions[stego.is_speech]
 
+    def cover_positions(self, cover: Cover) -> Positions | None:
+        stream = cover.original if isinstance(cover, CapturedCover) else cover.source
+        return self.positions(stream) if isinstance(stream, Stream) else None
+
     def prepare(self, cover: Cover, name: object) -> Cover:
         if self.encodes:
             return cover.as_speech(str(name))
@@ -56,11 +80,15 @@ class G729Method(Method[Cover, Stream]):
             return self.symbols(cover.stream, key)
         return np.zeros((cover.speech_frames, self.bits_per_frame), np.int8)  # spares an encoding
 
+    def disturbs(self, other: AnyMethod) -> bool:
+        assert isinstance(other, G729Method)
+        return other.selective or (self.encodes and other.coder.needs_cover and not other.encodes)
+
     @classmethod
     def embed_all(cls, cover: Cover, changes: Sequence[Change]) -> Stream:
         """The methods inside the encoder share one pass of it. The others then change its stream."""
         limits: dict[str, Allowed] = {}
-        later = []
+        first, later = cover, []
         for change in changes:
             method = change.method
             assert isinstance(method, G729Method)
@@ -71,8 +99,10 @@ class G729Method(Method[Cover, Stream]):
         if limits:
             cover = Cover(cover.encode(limits))
         for _, (each, carrying, bits, key) in sorted(later, key=lambda pair: pair[0]):
+            if isinstance(first, CapturedCover) and cover is not first:
+                cover = CapturedCover(first.refilled(cover.stream))
             cover = Cover(each.embed(each.prepare(cover, "the cover"), carrying, bits, key))
-        return cover.stream
+        return first.refilled(cover.stream) if isinstance(first, CapturedCover) else cover.stream
 
 
 class Embedder(Protocol):

@@ -1,12 +1,25 @@
 """How the covers of one folder of methods get from files and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Protocol
 
+from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
 
 CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap")
+
+
+def suffix_of(path: PathLike) -> str:
+    return PurePath(str(path)).suffix.lower()
+
+
+def check_suffix(out: PathLike | None, suffixes: Sequence[str], what: str) -> None:
+    if out is not None and suffix_of(out) not in suffixes:
+        raise StegvoxError(
+            f"{out}: {what} cannot be written as that kind of file; end its name in {' or '.join(suffixes)}"
+        )
 
 
 @dataclass(frozen=True)
@@ -18,7 +31,7 @@ class Choice:
 
 
 class Medium(Protocol):
-    """A folder names its own in `MEDIUM`."""
+    """A folder names its own in `MEDIUM`. Each instance serves one cover."""
 
     def cover(self, path: PathLike, out: PathLike | None, choice: Choice) -> Any:
         """What its methods embed in. It first refuses an `out` whose extension it could not write."""

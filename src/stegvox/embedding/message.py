@@ -13,7 +13,7 @@ from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
 from stegvox.core.keys import Key
 
-VERSION = 1
+VERSION = 2
 _TAG, _HEADER, _SALT = 16, 4, 4
 OVERHEAD_BYTES = _TAG + _HEADER + _SALT
 MAX_MESSAGE_BYTES = 2**24 - 1
@@ -33,13 +33,13 @@ def seal(message: bytes, key: Key) -> bytes:
     return sealed[:_TAG] + _mask(header, sealed[:_TAG], key) + sealed[_TAG:]
 
 
-def unseal(carried: bytes, key: Key) -> bytes | None:
+def unseal(carried: bytes, key: Key, version: int = VERSION) -> bytes | None:
     """The message at the start of `carried`, or None if there is none under this key."""
     if len(carried) < OVERHEAD_BYTES:
         return None
     tag = carried[:_TAG]
     header = _mask(carried[_TAG : _TAG + _HEADER], tag, key)
-    if header[0] != VERSION:
+    if header[0] != version:
         return None
     body = carried[_TAG + _HEADER : OVERHEAD_BYTES + int.from_bytes(header[1:])]
     try:

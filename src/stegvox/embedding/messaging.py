@@ -1,99 +1,242 @@
 """Putting a message into a cover, and getting it back."""
 
+import bisect
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
 
 from stegvox.core.errors import NothingFoundError, StegvoxError
-from stegvox.core.files import PathLike
-from stegvox.core.frames import Kind
-from stegvox.core.keys import Key
-from stegvox.embedding.cover import Cover, read_speech
-from stegvox.embedding.embedder import check_rate, find_embedder
+from stegvox.core.files import PathLike, check_output
+from stegvox.core.frames import FrameStream, Kind
+from stegvox.core.keys import Key, Passphrase
+from stegvox.core.pipes import rereadable
+from stegvox.embedding import plain
+from stegvox.embedding.carrier import RATES, Carrier, method_key, nearest_rate
+from stegvox.embedding.medium import CAPTURE_SUFFIXES, Choice, suffix_of
 from stegvox.embedding.message import MAX_MESSAGE_BYTES, OVERHEAD_BYTES, seal, unseal
-from stegvox.g729.encoder import encode_samples
+from stegvox.embedding.method import AnyMethod, check_rate, check_size, random_change
+from stegvox.embedding.registry import find_medium, find_methods, media, methods_of
+from stegvox.g711.files import RAW_SUFFIXES, is_g711_file
 from stegvox.g729.frames import Stream
-from stegvox.streams.reader import read_g729
 
 
 def encode(audio: PathLike) -> Stream:
     """Encode an audio file of any format, rate and channel count as G.729A."""
+    from stegvox.embedding.cover import read_speech
+    from stegvox.g729.encoder import encode_samples
+
     return encode_samples(read_speech(audio))
 
 
 def embed(
-    cover: PathLike | Stream,
+    cover: PathLike | FrameStream,
     *,
     method: str,
-    rate: float,
-    key: str | bytes,
+    key: Passphrase,
+    rate: float | None = None,
     message: bytes | None = None,
+    error_correction: bool = False,
     seed: int | None = None,
     ssrc: int | None = None,
     number: int | None = None,
-) -> Stream:
-    """Hide `message` in a share `rate` of the frames of an audio file or a G.729 stream.
+) -> Any:
+    """Hide `message` in a share `rate` of the frames or samples of an audio file or a stream.
 
-    Random bits, drawn from `seed` if there is one, fill whatever the message leaves. `ssrc` or `number` picks
-    one stream of a capture.
+    It gives a `Stream` for a G.729 method, a `FrameStream` for G.711 and a `PcmAudio` for PCM. Methods joined
+    by "+" share the stream. Without a `rate`, the lowest that fits is taken. Random bits, drawn from `seed`
+    if there is one, fill whatever the message leaves. `ssrc` or `number` picks one stream of a capture.
 
     Raises:
         StegvoxError: the message does not fit. The error gives the capacity.
     """
-    check_rate(rate)
-    embedder, secret = find_embedder(method), next(Key.of_version_1(key))
-    name = "the cover" if isinstance(cover, Stream) else cover
-    source = Cover(cover) if isinstance(cover, Stream) else Cover.read(cover, ssrc=ssrc, number=number)
-    if embedder.encodes:
-        source = source.as_speech(name)
-    else:
-        source.stream.require(embedder.fields, name, method)
+    methods = find_methods(method)
+    if not isinstance(cover, FrameStream):
+        source = find_medium(methods[0].medium).cover(rereadable(cover), None, Choice(ssrc, number))
+        return _hidden(source, cover, methods, rate, key, message, error_correction, seed)
+    if cover.codec != methods[0].medium:
+        raise StegvoxError(f"the cover: is a {cover.codec} stream, which {method} cannot use")
+    from stegvox.embedding.cover import Cover
 
-    carrying = secret.carrying_frames(source.speech_frames, rate)
-    carried = np.random.default_rng(seed).integers(
-        2, size=carrying.sum() * embedder.bits_per_frame, dtype=np.int8
+    source = Cover(cover) if isinstance(cover, Stream) else cover
+    return _hidden(source, "the cover", methods, rate, key, message, error_correction, seed)
+
+
+def embed_file(
+    cover: PathLike,
+    out: PathLike,
+    *,
+    key: Passphrase,
+    method: str | None = None,
+    rate: float | None = None,
+    message: bytes | None = None,
+    error_correction: bool | None = None,
+    seed: int | None = None,
+    ssrc: int | None = None,
+    number: int | None = None,
+    force: bool = False,
+) -> None:
+    """As `embed`, into a file of the format of `out`'s extension.
+
+    A capture written from a capture keeps every packet. `error_correction` is on for a capture unless it is
+    given. For an audio file, the `method` that shows least is the default.
+    """
+    check_output(out, force=force, inputs=[cover])
+    cover = rereadable(cover)
+    methods = find_methods(method or _default_method(cover, out))
+    medium = find_medium(methods[0].medium)
+    source = medium.cover(cover, out, Choice(ssrc, number))
+    corrected = suffix_of(out) in CAPTURE_SUFFIXES if error_correction is None else error_correction
+    medium.write(
+        _hidden(source, cover, methods, rate, key, message, corrected, seed), source, out, force=force
     )
-    if message is not None:
-        capacity = min(len(carried) // 8 - OVERHEAD_BYTES, MAX_MESSAGE_BYTES)
-        if len(message) > capacity:
-            raise StegvoxError(
-                f"{name}: the message of {len(message)} bytes does not fit: the capacity with {method} "
-                f"at rate {rate:g} is {max(capacity, 0)} bytes; raise the rate or use a longer cover"
-            )
-        sealed = np.unpackbits(np.frombuffer(seal(message, secret), np.uint8))
-        carried[: len(sealed)] = sealed
-    bits = np.zeros((len(carrying), embedder.bits_per_frame), np.int8)
-    bits[carrying] = carried.reshape(-1, embedder.bits_per_frame)
-    return embedder.embed(source, carrying, bits, secret)
+
+
+def _default_method(cover: PathLike, out: PathLike) -> str:
+    if suffix_of(out) in RAW_SUFFIXES or (suffix_of(out) in (".wav", ".au") and is_g711_file(cover)):
+        return "g711-adaptive"
+    if suffix_of(out) in (*CAPTURE_SUFFIXES, ".g729"):
+        raise StegvoxError(f"{out}: needs a --method, such as cnv for G.729 or g711-matching for G.711")
+    return "pcm-adaptive"
+
+
+def _hidden(
+    cover: Any,
+    name: object,
+    methods: Sequence[AnyMethod],
+    rate: float | None,
+    passphrase: Passphrase,
+    message: bytes | None,
+    corrected: bool,
+    seed: int | None,
+) -> Any:
+    if rate is not None:
+        check_rate(rate)
+    for method in methods:
+        cover = method.prepare(cover, name)
+    random = np.random.default_rng(seed)
+    if message is None:
+        if rate is None:
+            raise StegvoxError("give a --message to hide, or a --rate to fill with random bits")
+        key = Key.from_passphrase(passphrase)
+        changes = [random_change(method, cover, rate, random, method_key(key, method)) for method in methods]
+        return methods[0].embed_all(cover, changes)
+
+    framing = _corrected() if corrected else plain
+    carriers = [
+        Carrier.of(method, cover, passphrase, is_cover=True, salted=not corrected) for method in methods
+    ]
+    check_size(name, sum(carrier.symbols.size for carrier in carriers))
+
+    def room(rate: float) -> int:
+        return int(min(framing.capacity(carriers, rate) // 8 - OVERHEAD_BYTES, MAX_MESSAGE_BYTES))
+
+    rate = (
+        nearest_rate(rate)
+        if rate
+        else RATES[max(bisect.bisect(RATES, False, key=lambda rate: room(rate) < len(message)) - 1, 0)]
+    )
+    if len(message) > (capacity := room(rate)):
+        mends = ["raise the rate"] * (rate < 1) + ["use a longer cover"]
+        raise StegvoxError(
+            f"{name}: the message of {len(message)} bytes does not fit: the capacity with "
+            f"{'+'.join(method.name for method in methods)} at rate {rate:g} is {max(capacity, 0)} bytes"
+            f"{', after error correction' * corrected}; {' or '.join(mends)}"
+        )
+    stego = methods[0].embed_all(
+        cover, list(framing.write(carriers, rate, seal(message, carriers[0].message_key), random))
+    )
+    if _message_in(stego, methods, [rate], passphrase, corrected=corrected) != message:
+        raise StegvoxError(
+            f"{name}: the message could not be read back; use one method, or a shorter message"
+        )
+    return stego
+
+
+def _corrected() -> Any:
+    """Imported late, since its kernels need Numba."""
+    from stegvox.embedding import corrected
+
+    return corrected
+
+
+def _message_in(
+    stego: Any,
+    methods: Sequence[AnyMethod],
+    rates: Sequence[float],
+    passphrase: Passphrase,
+    *,
+    corrected: bool,
+) -> bytes | None:
+    carriers = (
+        Carrier.of(method, stego, passphrase, is_cover=False, salted=not corrected) for method in methods
+    )
+    for carrier, sealed in (_corrected() if corrected else plain).read(carriers, rates):
+        if (message := unseal(sealed, carrier.message_key)) is not None:
+            return message
+    return None
 
 
 def extract(
-    stego: PathLike | Stream,
+    stego: Any,
     *,
-    method: str,
-    rate: float,
-    key: str | bytes,
+    key: Passphrase,
+    method: str | None = None,
+    rate: float | None = None,
     ssrc: int | None = None,
     number: int | None = None,
 ) -> bytes:
-    """Return the message that `embed` hid. Of a capture's streams, the first that holds one gives it.
+    """Return the message in a file, or in what `embed` gave. The first stream that holds one gives it.
+
+    The key finds the `method` and the `rate`; giving them only saves time.
 
     Raises:
-        NothingFoundError: there is no message with this method, rate and key.
+        NothingFoundError: there is no message under this key.
     """
-    check_rate(rate)
-    embedder, secret = find_embedder(method), next(Key.of_version_1(key))
-    name = "the stream" if isinstance(stego, Stream) else stego
-    streams = (
-        [stego]
-        if isinstance(stego, Stream)
-        else (found for *_, found in read_g729(stego, ssrc=ssrc, number=number))
+    if rate is not None:
+        check_rate(rate)
+    named, rates = None if method is None else find_methods(method), [nearest_rate(rate)] if rate else RATES
+    is_file = isinstance(stego, str | os.PathLike)
+    name, hint, streams = stego if is_file else "the stream", "", 0
+    found = (
+        _streams(stego, [named[0].medium] if named else media(), Choice(ssrc, number))
+        if is_file
+        else [(stego.codec, stego)]
     )
-    hint = ""
-    for stream in streams:
-        stream.require(embedder.fields, name, method)
-        speech = stream.fields[stream.is_speech]
-        bits = embedder.read(speech[secret.carrying_frames(len(speech), rate)], secret)
-        if (message := unseal(np.packbits(bits).tobytes(), secret)) is not None:
-            return message
-        if Kind.LOST in stream.kinds:
-            hint = "; packets were lost, and a message does not survive that"
-    raise NothingFoundError(f"{name}: no message found with this method, rate and key{hint}")
+    for medium, stream in found:
+        streams += 1
+        methods = _readable(named or list(methods_of(medium)), medium, stream, name, strictly=bool(named))
+        for corrected in (False, True):
+            if (message := _message_in(stream, methods, rates, key, corrected=corrected)) is not None:
+                return message
+        if isinstance(stream, Stream):
+            from stegvox.embedding.version_1 import read_version_1
+
+            if (message := read_version_1(stream, methods, rate, key)) is not None:
+                return message
+        if isinstance(stream, FrameStream) and Kind.LOST in stream.kinds:
+            hint = "; packets were lost, and only a message with error correction survives that"
+    if not streams:
+        what = "stream or lossless audio" if ssrc is None and number is None else "such stream"
+        raise StegvoxError(f"{name}: holds no {what} that {method or 'any method'} could read")
+    given = ", ".join(["method"] * bool(method) + ["rate"] * bool(rate))
+    raise NothingFoundError(f"{name}: no message found with this {given}{' and ' * bool(given)}key{hint}")
+
+
+def _streams(path: PathLike, names: Sequence[str], choice: Choice) -> Iterator[tuple[str, Any]]:
+    path = rereadable(path)
+    return ((name, stream) for name in names for stream in find_medium(name).stegos(path, choice))
+
+
+def _readable(
+    methods: list[AnyMethod], medium: str, stream: Any, name: object, *, strictly: bool
+) -> list[AnyMethod]:
+    """Codeword text may hold only some of the fields."""
+    if methods[0].medium != medium:
+        raise StegvoxError(f"{name}: is a {medium} stream, which {methods[0].name} cannot use")
+    if not isinstance(stream, FrameStream):
+        return methods
+    for method in methods if strictly else ():
+        stream.require(method.fields, name, method.name)
+    return [method for method in methods if set(method.fields) <= set(stream.known_fields)]

@@ -21,6 +21,8 @@ StegoT = TypeVar("StegoT")
 
 Positions = NDArray[np.int64]
 
+_MAX_SYMBOLS = 2**27
+
 
 class Change(NamedTuple):
     """One method's part in a stream: the arguments of its `embed`."""
@@ -65,6 +67,14 @@ class Method(ABC, Generic[CoverT, StegoT]):
         """`symbols` before embedding. Unless the coder `needs_cover`, only the NO_SYMBOLs must be right."""
         return self.symbols(cover, key)  # type: ignore[arg-type]
 
+    def cover_positions(self, cover: CoverT) -> Positions | None:
+        """`positions` before embedding."""
+        return self.positions(cover)  # type: ignore[arg-type]
+
+    def disturbs(self, other: "AnyMethod") -> bool:
+        """Whether it changes more than its own `fields`, in a way that `other` cannot bear."""
+        return False
+
     @classmethod
     def embed_all(cls, cover: CoverT, changes: Sequence[Change]) -> StegoT:
         """Apply several methods of one medium. This way suits a medium whose stego is also a cover."""
@@ -81,20 +91,32 @@ def random_change(
     method: AnyMethod, cover: Any, rate: float, random: np.random.Generator, key: Key | None = None
 ) -> Change:
     """Random bits at `rate`, through the method's coder, under `key` or a fresh one."""
-    key = key or Key(random.bytes(32))
-    symbols, share = method.cover_symbols(cover, key), method.coder.share(rate)
+    symbols, share = method.cover_symbols(cover, key or Key(bytes(32))), method.coder.share(rate)
     units = len(symbols)
     carrying = np.arange(units) < share * units if method.in_order else random.random(units) < share
-    places = np.flatnonzero(carrying[:, None] & (symbols != NO_SYMBOL))
-    message = random.integers(2, size=method.coder.capacity(len(places), rate), dtype=np.int8)
-    return Change(method, carrying, spelled(method, cover, symbols, places, message, rate, key), key)
+    bits = random.integers(2, size=symbols.shape, dtype=np.int8)
+    key = key or Key(random.bytes(32))
+    if method.coder.needs_cover or NO_SYMBOL in symbols:
+        symbols = method.cover_symbols(cover, key)
+        places = np.flatnonzero(carrying[:, None] & (symbols != NO_SYMBOL))
+        bits = spelled(
+            method,
+            cover,
+            symbols,
+            places,
+            bits.ravel()[: method.coder.capacity(len(places), rate)],
+            rate,
+            key,
+        )
+    return Change(method, carrying, bits, key)
 
 
 def spelled(
     method: AnyMethod, cover: Any, symbols: Bits, places: Positions, message: Bits, rate: float, key: Key
 ) -> Bits:
-    """`symbols`, changed at the flat indices `places` so that those decode to `message`."""
+    """`symbols`, changed at the flat indices `places` so that those, in the coder's order, give `message`."""
     costs = method.costs(cover, key) if method.coder.needs_cover else None
+    places = places[method.coder.order(len(places))]
     chosen = np.ones(len(places), np.float32) if costs is None else costs.ravel()[places].astype(np.float32)
     bits = symbols.astype(np.int8).ravel()
     bits[places] = method.coder.encode(bits[places], chosen, message, rate, key)
@@ -105,4 +127,12 @@ def check_rate(rate: float) -> None:
     if not 0 < rate <= 1:
         raise StegvoxError(
             f"the rate {rate:g} is not a share above 0 and up to 1; write 0.2 or 20% for a fifth"
+        )
+
+
+def check_size(name: object, symbols: int) -> None:
+    """Each symbol takes about 50 bytes while it is worked on."""
+    if symbols > _MAX_SYMBOLS:
+        raise StegvoxError(
+            f"{name}: has more than {_MAX_SYMBOLS:,} samples or bits that could carry; split it"
         )

@@ -20,12 +20,6 @@ from stegvox.embedding.method import AnyMethod, Method
 
 _GROUP = "stegvox.embedders"
 _OVERWRITE = "overwrite"
-_FIRST = {
-    "cnv": "stegvox.embedding.g729.cnv:Cnv",
-    "cnv-substitute": "stegvox.embedding.g729.cnv_substitute:CnvSubstitute",
-    "pms": "stegvox.embedding.g729.pms:PitchModulation",
-    "pulse-lsb": "stegvox.embedding.g729.pulse_lsb:PulseLsb",
-}
 
 
 @functools.cache
@@ -35,7 +29,8 @@ def _folders() -> dict[str, ModuleType]:
 
 
 def _listed(medium: str) -> dict[str, str]:
-    return {**(_FIRST if medium == "g729" else {}), **getattr(_folders()[medium], "METHODS", {})}
+    listed: dict[str, str] = _folders()[medium].METHODS
+    return listed
 
 
 def media() -> list[str]:
@@ -72,6 +67,10 @@ def find_methods(names: str) -> list[AnyMethod]:
             raise StegvoxError(f"{one.name} and {other.name} cannot be mixed: they take different covers")
         if one.name == other.name or set(one.fields) & set(other.fields):
             raise StegvoxError(f"{one.name} and {other.name} cannot be mixed: they use the same bits")
+        if one.disturbs(other) or other.disturbs(one):
+            raise StegvoxError(
+                f"{one.name} and {other.name} cannot be mixed: one would undo the other's choices"
+            )
     return methods
 
 

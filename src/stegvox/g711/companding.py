@@ -1,5 +1,7 @@
 """From 16-bit samples or G.711 codes to a stream's frames, and back."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,7 @@ Pcm = NDArray[np.int16]
 # By a field's value, which is a level plus its law's offset.
 SAMPLE_OF = np.concatenate([SAMPLES[law] for law in OFFSETS])
 CODE_OF = np.concatenate([CODES[law] for law in OFFSETS])
+STEP_OF = np.abs(SAMPLE_OF[np.arange(len(SAMPLE_OF)) ^ 1] - SAMPLE_OF)  # to the other level of its pair
 
 # The least magnitude of each level above the first: the decision values of tables 1 and 2, in 16-bit steps.
 _SEGMENT, _STEP = np.divmod(np.arange(1, 128), 16)
@@ -22,10 +25,15 @@ _DECISIONS = {
 
 def compress(samples: Pcm, law: str) -> Fields:
     """Each sample's field. A negative one is inverted, not negated, so that both signs have equal steps."""
+    return _field_table(law).take(samples.view(np.uint16))
+
+
+@functools.cache
+def _field_table(law: str) -> Fields:
     every = np.arange(2**16, dtype=np.uint16).view(np.int16)
     magnitudes = np.searchsorted(_DECISIONS[law], np.where(every < 0, ~every, every), "right")
     table = np.where(every < 0, 127 - magnitudes, 128 + magnitudes) + OFFSETS[law]
-    return table.astype(np.int16)[samples.view(np.uint16)]
+    return table.astype(np.int16)
 
 
 def to_stream(fields: Fields) -> FrameStream:

@@ -2,13 +2,14 @@
 
 import struct
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 
 from stegvox.core.errors import StegvoxError
+from stegvox.core.files import PathLike
 from stegvox.core.frames import Bytes, FrameStream
-from stegvox.core.source import Source
+from stegvox.core.source import HEAD_BYTES, Source
 from stegvox.g711.companding import CODE_OF, SAMPLE_OF, compress, fields_of, law_of, to_stream
 from stegvox.g711.levels import FRAME_SAMPLES, LEVELS, OFFSETS, SAMPLE_RATE
 
@@ -48,6 +49,11 @@ def find_layout(head: bytes, name: str = "") -> Layout | None:
 
 def resembles(head: bytes, name: str = "") -> bool:
     return find_layout(head, name) is not None
+
+
+def is_g711_file(path: PathLike) -> bool:
+    with Path(path).open("rb") as file:
+        return resembles(file.read(HEAD_BYTES), str(path))
 
 
 def read(source: Source) -> list[FrameStream]:
