@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-BENCHMARKS := captures encoder decoder detector dataset hiding federation training sizes
+BENCHMARKS := captures sensor encoder decoder detector dataset hiding federation training sizes
 
 .PHONY: install demo test lint bench results
 
@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/stegvox demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

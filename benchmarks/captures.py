@@ -1,6 +1,6 @@
 """Start-up, and `scan` of a capture of concurrent calls beside tshark only extracting the RTP payloads.
 
-python -m benchmarks.captures [--hours 5] [--calls 300]
+python -m benchmarks.captures [--hours 5] [--calls 300] [--codec g729|pcmu]
 """
 
 import argparse
@@ -13,40 +13,66 @@ import numpy as np
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import STEGVOX, measure
+from stegvox.core.arrays import grouped
+from stegvox.core.audio import read_mono, to_pcm16
+from stegvox.g711.companding import CODE_OF, compress
 
-RECORD = np.dtype(
-    [
-        ("time", "<u4", 2),
-        ("sizes", "<u4", 2),
-        ("ethernet_and_ip", "S34"),
-        ("udp", ">u2", 4),
-        ("type", ">u2"),
-        ("sequence", ">u2"),
-        ("timestamp", ">u4"),
-        ("ssrc", ">u4"),
-        ("frames", "u1", 20),
-    ]
-)
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65_535, 1)
+PAYLOAD_TYPES = {"g729": 18, "pcmu": 0}
 
 
-def write_capture(path, hours, calls):
+def record_type(payload_bytes):
+    """A pcap record of RTP over UDP, IPv4 and Ethernet."""
+    return np.dtype(
+        [
+            ("time", "<u4", 2),
+            ("sizes", "<u4", 2),
+            ("ethernet_and_ip", "u1", 34),
+            ("udp", ">u2", 4),
+            ("type", ">u2"),
+            ("sequence", ">u2"),
+            ("timestamp", ">u4"),
+            ("ssrc", ">u4"),
+            ("frames", "u1", payload_bytes),
+        ]
+    )
+
+
+def new_records(count, payload_bytes, payload_type):
+    records = np.zeros(count, record_type(payload_bytes))
+    records["sizes"], records["type"] = records.itemsize - 16, 0x8000 + payload_type
+    headers = (
+        f"00005e005302 00005e005301 0800 4500{40 + payload_bytes:04x} 00004000 40110000 c0000201 c0000202"
+    )
+    records["ethernet_and_ip"], records["udp"][:, 2] = list(bytes.fromhex(headers)), 20 + payload_bytes
+    return records
+
+
+def speech_payloads(codec):
+    """The test speakers in packets of 20 ms: from the reference encoder, or companded here."""
+    if codec == "g729":
+        packed = np.concatenate(
+            [np.fromfile(file, np.uint8) for file in sorted(DATA.glob("g729/reference-encoded/*"))]
+        )
+        return grouped(packed, 20)
+    files = sorted(DATA.glob("speech/*/test/*"))[::3]
+    return grouped(
+        np.concatenate([CODE_OF[compress(to_pcm16(read_mono(file, 8000)), codec)] for file in files]), 160
+    )
+
+
+def write_capture(path, hours, calls, codec="g729"):
     """Write one-way calls that all run at once, in 20 ms packets, and return the number of frames.
 
-    Each call plays the reference encoder's speech from its own starting point.
+    Each call plays the speech from its own starting point.
     """
-    random, files = np.random.default_rng(0), sorted(DATA.glob("g729/reference-encoded/*"))
-    packed = np.concatenate([np.fromfile(file, np.uint8) for file in files]).reshape(-1, 10)
-    payloads = packed[: len(packed) // 2 * 2].reshape(-1, 20)
+    random, payloads = np.random.default_rng(0), speech_payloads(codec)
     starts, ticks = random.integers(2**32, size=calls), round(hours * 3600 * 50 / calls)
-    records = np.zeros(calls, RECORD)
-    records["sizes"], records["type"], records["ssrc"] = RECORD.itemsize - 16, 0x8012, starts
-    records["ethernet_and_ip"] = bytes.fromhex(
-        "00005e005302 00005e005301 0800 4500003c 00004000 4011b6ad c0000201 c0000202"
-    )
-    records["udp"][:, :2], records["udp"][:, 2] = 20_000 + 2 * np.arange(calls)[:, None], 40
-    records["time"][:, 1] = offsets = np.arange(calls) * 20_000 // calls
+    records = new_records(calls, payloads.shape[1], PAYLOAD_TYPES[codec])
+    records["udp"][:, :2], records["ssrc"] = 20_000 + 2 * np.arange(calls)[:, None], starts
+    offsets = np.arange(calls) * 20_000 // calls
     with path.open("wb") as file:
-        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65_535, 1))
+        file.write(PCAP_HEADER)
         for tick in range(ticks):
             records["time"][:, 0], records["time"][:, 1] = tick // 50, tick % 50 * 20_000 + offsets
             records["sequence"], records["timestamp"] = starts + tick, starts + 160 * tick
@@ -67,18 +93,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, default=5)
     parser.add_argument("--calls", type=int, default=300)
+    parser.add_argument("--codec", choices=PAYLOAD_TYPES, action="append")
     options = parser.parse_args()
     short = DATA / "captures/wireshark-sip-rtp-g729a.pcap"
     for name, arguments in {"--help": ["--help"], "scan of one short call": ["scan", short]}.items():
         print(f"{name}: {min(measure(STEGVOX, *arguments).seconds for _ in range(4)):.2f} s")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "calls.pcap")
-        frames = write_capture(path, options.hours, options.calls)
-        ours = measure(STEGVOX, "scan", path, "--json")
-        assert sum(json.loads(line)["frames"] for line in ours.output.splitlines()) == frames
-        print(f"scan of {options.hours:g} hours in {options.calls} calls: {ours}")
-        peer = run_tshark(path, frames)
-        print(f"tshark: {peer}; {ours.beside(peer)}")
+    for codec in options.codec or PAYLOAD_TYPES:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "calls.pcap")
+            frames = write_capture(path, options.hours, options.calls, codec)
+            ours = measure(STEGVOX, "scan", path, "--json")
+            assert sum(json.loads(line)["frames"] for line in ours.output.splitlines()) == frames
+            print(f"scan of {options.hours:g} hours of {codec} in {options.calls} calls: {ours}")
+            peer = run_tshark(path, frames)
+            print(f"tshark: {peer}; {ours.beside(peer)}")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+from stegvox.capture.census import Census as Census
 from stegvox.core.errors import NothingFoundError as NothingFoundError
 from stegvox.core.errors import StegvoxError as StegvoxError
 from stegvox.data.build import build_dataset as build_dataset
@@ -11,8 +12,10 @@ from stegvox.detect.metrics import evaluate as evaluate
 from stegvox.detect.pretraining import pretrain as pretrain
 from stegvox.detect.training import train as train
 from stegvox.embedding.messaging import embed as embed
+from stegvox.embedding.messaging import embed_file as embed_file
 from stegvox.embedding.messaging import encode as encode
 from stegvox.embedding.messaging import extract as extract
+from stegvox.embedding.pcm.methods import PcmAudio as PcmAudio
 from stegvox.federate.joining import join as join
 from stegvox.federate.provision import provision as provision
 from stegvox.federate.serving import serve as serve
@@ -34,6 +37,7 @@ from stegvox.scanning.scanner import scan as scan
 from stegvox.streams.playback import decode_file as decode_file
 from stegvox.streams.reader import read_stream as read_stream
 from stegvox.streams.reader import read_streams as read_streams
+from stegvox.streams.track import Track as Track
 from stegvox.streams.writer import write_stream as write_stream
 from stegvox.study.comparison import compare as compare
 from stegvox.study.demo import demo as demo

@@ -107,9 +107,9 @@ def test_the_demo_tells_the_whole_story(cli, tmp_path):
     [
         (["encode", "junk", "out"], "junk: not readable as audio"),
         (["encode", "absent.wav", "out"], "absent.wav: No such file"),
-        (["encode", "junk", "junk"], "junk: already exists"),
+        (["encode", "junk", "junk"], "junk: is also an input"),
         (["embed", "junk", "out", *EMBEDDING], "a key is needed"),
-        (["embed", "junk", "out", "--method", "qim", "--rate", "1", "--key", "k"], "choose from cnv"),
+        (["embed", "junk", "out", "--method", "qim", "--rate", "1", "--key", "k"], "choose from"),
         (["dataset", ".", "--out", "out", *EMBEDDING], "junk: is not readable as audio"),
         (["evaluate", "junk", "."], "junk: is not a stegvox model"),
         (["evaluate", "codecnet", "."], "is not a data set"),

@@ -59,7 +59,7 @@ def _any_ip(walk: Walk, rows: Integers, at: Integers) -> Peeled:
 
 def _llc(walk: Walk, rows: Integers, at: Integers) -> Peeled:
     """SNAP (RFC 1042, IEEE 802.1H). Other LLC frames, such as spanning tree's, end as EtherType 0."""
-    is_snap = np.isin(walk.octets.number(at, 8) >> 16, [0xAAAA03_000000, 0xAAAA03_0000F8])
+    is_snap = (walk.octets.number(at, 4) == 0xAAAA_0300) & np.isin(walk.octets.number(at + 4, 2), [0, 0xF8])
     return 8 * is_snap, walk.octets.number(at + 6, 2) * is_snap
 
 

@@ -34,17 +34,23 @@ class Octets:
             return np.zeros((0, width), np.uint8)
         return at_every_byte(self.content, f"V{width}")[places].view(np.uint8).reshape(-1, width)
 
-    def join(self, starts: NDArray[np.integer[Any]], sizes: NDArray[np.integer[Any]]) -> Bytes:
-        """These stretches, one after another. Those of one size are copied together."""
-        starts, sizes = starts[sizes > 0].astype(np.int64), sizes[sizes > 0].astype(np.int64)
-        if not len(sizes) or sizes.min() == sizes.max():
-            return self.rows(starts, int(sizes.max(initial=0))).ravel()
-        joined, places = np.empty(sizes.sum(), np.uint8), np.cumsum(sizes) - sizes
-        order = np.argsort(sizes)
-        for alike in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
-            kind = f"V{sizes[alike[0]]}"
-            at_every_byte(joined, kind)[places[alike]] = at_every_byte(self.content, kind)[starts[alike]]
+    def join(self, starts: Integers, sizes: NDArray[np.integer[Any]]) -> Bytes:
+        """These stretches, one after another."""
+        ends = np.cumsum(sizes, dtype=np.int64)
+        joined = np.empty(ends[-1] if len(ends) else 0, np.uint8)
+        self.copy(starts, sizes, joined, ends - sizes)
         return joined
+
+    def copy(
+        self, starts: Integers, sizes: NDArray[np.integer[Any]], target: Bytes, places: Integers
+    ) -> None:
+        """Copy stretches to their `places` in `target`, all those of one size together."""
+        order = np.argsort(sizes, kind="stable")
+        for alike in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+            if len(alike) and (size := sizes[alike[0]]):
+                at_every_byte(target, f"V{size}")[places[alike]] = at_every_byte(self.content, f"V{size}")[
+                    starts[alike]
+                ]
 
 
 def at_every_byte(content: bytes | Bytes, dtype: DTypeLike) -> NDArray[Any]:

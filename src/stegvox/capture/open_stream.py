@@ -41,15 +41,13 @@ class OpenStream:
     size: int = 0
     previewed: float = -math.inf
     has_ended: bool = False
+    channel: bytes = field(init=False)
+    ends: tuple[bytes, bytes] = field(init=False)
     family: list["OpenStream"] = field(default_factory=list)
 
-    @property
-    def channel(self) -> bytes:
-        return self.key[: 2 * ENDPOINT_BYTES]
-
-    @property
-    def ends(self) -> tuple[bytes, bytes]:
-        return self.key[:ENDPOINT_BYTES], self.key[ENDPOINT_BYTES : 2 * ENDPOINT_BYTES]
+    def __post_init__(self) -> None:
+        self.channel = self.key[: 2 * ENDPOINT_BYTES]
+        self.ends = self.channel[:ENDPOINT_BYTES], self.channel[ENDPOINT_BYTES:]
 
     @property
     def is_stray(self) -> bool:

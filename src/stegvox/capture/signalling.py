@@ -118,7 +118,8 @@ class Signalling:
     def call_during(self, source: bytes, destination: bytes, number: int, until: float) -> Call | None:
         """A call that was already under way at packet `number`, and has named either end since."""
         for end in (destination, source):
-            known = self._by_endpoint.get(end, [])
+            if not (known := self._by_endpoint.get(end)):
+                continue
             for later in known[bisect.bisect(known, number, key=_number) :][:_MAX_SHARING]:
                 is_older = not later.call.was_set_up or later.call.first_number < number
                 if is_older and later.clock + _LEAST_SECONDS_AFTER <= min(until, later.call.media_ends):

@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from stegvox.capture.octets import Integers, Octets, Table, join_tables
 from stegvox.capture.rtp import PACKET
 from stegvox.core.errors import StegvoxError
 
-RUN_BYTES = 16_000_000
+RUN_BYTES = 20_000_000
 _FILE_BYTES = 256_000_000
 
 
@@ -36,20 +37,33 @@ class _File:
         return self._file.read(size)
 
 
+class _Waiting(NamedTuple):
+    """A block's packets, whose bytes lie at `starts` in `octets`."""
+
+    serials: Integers
+    packets: Table
+    octets: Octets
+    starts: Integers
+
+
 class _Run:
     """Packets sorted by stream: their table, then their bytes. `rows` and `places` bound each stream's."""
 
-    def __init__(
-        self, file: _File, serials: Integers, packets: Table, octets: Octets, starts: Integers
-    ) -> None:
+    def __init__(self, file: _File, blocks: list[_Waiting]) -> None:
+        serials = np.concatenate([block.serials for block in blocks])
         order = np.argsort(serials, kind="stable")
-        serials, packets = serials[order], packets.take(order)
+        serials, packets = serials[order], join_tables([block.packets for block in blocks]).take(order)
         bounds = np.r_[np.flatnonzero(np.diff(serials, prepend=-1)), len(serials)]
+        ends = np.cumsum(packets["length"], dtype=np.int64)
         self.serials, self.wanted = serials[bounds[:-1]], len(bounds) - 1
-        self.rows = bounds.astype(np.int32)
-        self.places = np.r_[0, np.cumsum(packets["length"], dtype=np.int64)][bounds].astype(np.int32)
+        self.rows, self.places = bounds.astype(np.int32), np.r_[0, ends][bounds].astype(np.int32)
+        content, places = np.empty(ends[-1], np.uint8), np.empty_like(ends)
+        places[order] = ends - packets["length"]
+        for block in blocks:
+            own, places = np.split(places, [len(block.starts)])
+            block.octets.copy(block.starts, block.packets["length"], content, own)
         self._file, self._table_at = file, file.append(packets.view(np.uint8).data)
-        self._content_at = file.append(octets.join(starts[order], packets["length"]).data)
+        self._content_at = file.append(content.data)
 
     def read(self, index: int) -> tuple[bytes, bytes]:
         (first, last), (start, end) = (
@@ -69,24 +83,19 @@ class Spool:
     def __init__(self) -> None:
         self._file = _File()
         self._runs: list[_Run] = []
-        self._waiting: list[tuple[Integers, Table, Octets, Integers]] = []
+        self._waiting: list[_Waiting] = []
 
     def add(self, serials: Integers, packets: Table, octets: Octets, starts: Integers) -> None:
         if len(serials):
-            self._waiting.append((serials, packets, octets, starts))
-        if sum(octets.size for _, _, octets, _ in self._waiting) > RUN_BYTES:
+            self._waiting.append(_Waiting(serials, packets, octets, starts))
+        if sum(block.octets.size for block in self._waiting) > RUN_BYTES:
             self._write_run()
 
     def _write_run(self) -> None:
-        serials, tables, blocks, starts = zip(*self._waiting, strict=True)
-        shifts = np.cumsum([0, *(len(block.content) for block in blocks[:-1])])
-        places = np.concatenate([some + shift for some, shift in zip(starts, shifts, strict=True)])
         if self._file.size > _FILE_BYTES:
             self._file = _File()
-        octets, self._waiting = Octets(*(block.content for block in blocks)), []
-        self._runs.append(
-            _Run(self._file, np.concatenate(serials), join_tables(list(tables)), octets, places)
-        )
+        blocks, self._waiting = self._waiting, []
+        self._runs.append(_Run(self._file, blocks))
 
     def find(self, serials: list[int], *, release: bool) -> dict[int, Pieces]:
         """Where these streams lie. Once released, their room is free when the pieces are dropped."""

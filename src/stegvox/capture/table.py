@@ -56,6 +56,7 @@ class _Sorted(NamedTuple):
     """A block's packets by stream. `weights` and `sizes` are running sums that start with 0."""
 
     packets: Table
+    numbers: Integers
     clocks: NDArray[np.float64]
     weights: Integers
     sizes: Integers
@@ -160,7 +161,7 @@ class FlowTable:
         )
         weights, sizes = (np.r_[0, np.cumsum(packets[name], dtype=np.int64)] for name in ("weight", "length"))
         sizes += rtp.PACKET.itemsize * np.arange(len(sizes))
-        held = _Sorted(packets, clocks, weights, sizes, np.full(len(rows), -1))
+        held = _Sorted(packets, packets["number"], clocks, weights, sizes, np.full(len(rows), -1))
         heapq.heapify(bursts)
         while bursts:
             burst = heapq.heappop(bursts)
@@ -191,7 +192,7 @@ class FlowTable:
         if held.sizes.item(stop) > room:
             stop = max(min(int(held.sizes.searchsorted(room)), stop), start + 1)
         held.serials[start:stop] = stream.serial
-        stream.seen, stream.last_number = clocks.item(stop - 1), held.packets.item(stop - 1)[0]
+        stream.seen, stream.last_number = clocks.item(stop - 1), held.numbers.item(stop - 1)
         stream.packets += stop - start
         stream.weight += held.weights.item(stop) - held.weights.item(start)
         stream.size += held.sizes.item(stop) - held.sizes.item(start)

@@ -17,7 +17,7 @@ from stegvox.core.files import PathLike
 from stegvox.core.live import Pipe
 
 HEAD_BYTES = 32_000
-BLOCK_BYTES = 4_000_000
+BLOCK_BYTES = 8_000_000
 
 Read = Callable[[int], bytes]  # gives what there is, up to this many bytes, and none only at the end
 _COMPRESSIONS = {

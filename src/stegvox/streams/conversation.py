@@ -14,7 +14,7 @@ from stegvox.streams.reader import read_streams
 from stegvox.streams.track import Track
 
 _BLOCK_SAMPLES, _MAX_SAMPLES = 1 << 18, 2**30 - 100
-_OVERLAP_SECONDS = 1
+_OVERLAP_SECONDS, _LONGEST_PACKET_SECONDS = 1, 0.2
 
 
 def write_conversation(capture: Path, out: Path, ranked: list[RtpId | None]) -> None:
@@ -38,20 +38,25 @@ def write_conversation(capture: Path, out: Path, ranked: list[RtpId | None]) -> 
             side.append(track)
     sounds = [(channel, track, decode_track(track)) for channel, side in enumerate(sides) for track in side]
     rate = max(sound.rate for *_, sound in sounds)
-    length = round(rate * max(_start(track) - began + track.own_seconds for _, track, _ in sounds)) + 1
-    if length > _MAX_SAMPLES:
-        log.warning("%s: is longer than a WAV file can be, so its audio stops early", first)
+    longest = max(
+        _start(one) - began + one.own_seconds + _LONGEST_PACKET_SECONDS * len(one.voice)
+        for _, one, _ in sounds
+    )
+    length = 0
     with tempfile.TemporaryFile(dir=out.parent) as scratch, out.open("wb") as file:
-        samples = np.memmap(scratch, np.int16, "w+", shape=(min(length, _MAX_SAMPLES), 2))
+        samples = np.memmap(scratch, np.int16, "w+", shape=(min(round(rate * longest), _MAX_SAMPLES), 2))
         for channel, track, sound in sounds:
             at = round((_start(track) - began) * rate)
             for block in resampled(map(from_pcm16, sound.blocks), sound.rate, rate):
                 room = samples[at : at + len(block), channel]
                 room[:], at = to_pcm16(block[: len(room)]), at + len(block)
+            length = max(length, at)
+        if length > _MAX_SAMPLES:
+            log.warning("%s: is longer than a WAV file can be, so its audio stops early", first)
         write_wav(
             file,
             rate,
-            (samples[at : at + _BLOCK_SAMPLES] for at in range(0, len(samples), _BLOCK_SAMPLES)),
+            (samples[:length][at : at + _BLOCK_SAMPLES] for at in range(0, length, _BLOCK_SAMPLES)),
             2,
         )
 

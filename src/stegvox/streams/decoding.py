@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stegvox.capture.octets import Table
 from stegvox.capture.rtp import timestamp_steps
 from stegvox.capture.sdp import Format
 from stegvox.core.codec import Pcm
@@ -17,6 +18,7 @@ from stegvox.streams.track import Track
 
 MAX_HOURS = 24
 _BLOCK_SAMPLES, _LEAST_RATE, _MOST_RATE = 1 << 17, 4000, 192_000
+_USUAL_CLOCKS = (8000, 11_025, 16_000, 22_050, 32_000, 44_100, 48_000)
 
 
 class Sound(NamedTuple):
@@ -43,8 +45,22 @@ def decode_track(track: Track) -> Sound:
     player, announced = PLAYERS[track.codec], track.flow.formats.get(int(track.voice["type"][0]))
     form = announced if announced and announced.name == track.codec else Format(track.codec)
     clock = form.clock if form.clock and _LEAST_RATE <= form.clock <= _MOST_RATE else player.clock
+    if player.has_any_clock:
+        clock, form = _as_sent(track.voice, clock, form)
     rate = player.rate or (44_100 if clock == 90_000 else clock)
     return Sound(rate, _play(track, player, form, clock, rate))
+
+
+def _as_sent(voice: Table, clock: int, form: Format) -> tuple[int, Format]:
+    """SDP may be another stream's, so the packets' own pace and sizes overrule it."""
+    ticks, seconds = timestamp_steps(voice), np.ptp(voice["time"])
+    if seconds > 1:
+        clock = next(
+            (usual for usual in _USUAL_CLOCKS if abs(ticks.sum() / seconds / usual - 1) < 0.02), clock
+        )
+    if form.name == "l16" and (ticks > 0).any():
+        form = form._replace(channels=round(np.median(voice["size"][:-1][ticks > 0] / ticks[ticks > 0]) / 2))
+    return clock, form
 
 
 def decode_payloads(track: Track, player: Player, form: Format, rate: int) -> Iterator[Pcm]:
@@ -59,7 +75,8 @@ def decode_payloads(track: Track, player: Player, form: Format, rate: int) -> It
         for packet in player.split(content[start : start + size], form) if size and not is_cut else ():
             decoder = decoder or _open_decoder(player, form, rate, packet)
             with suppress(av.FFmpegError, ValueError):
-                for frame in decoder.decode(av.Packet(packet)):
+                whole = decoder.parse(packet) if player.is_parsed else [av.Packet(packet)]
+                for frame in (frame for one in whole for frame in decoder.decode(one)):
                     parts += [mono.to_ndarray()[0, player.skipped :] for mono in resampler.resample(frame)]
         yield np.concatenate(parts)
 

@@ -79,10 +79,13 @@ def _unpack_amr(payload: bytes, sizes: tuple[int, ...], is_aligned: bool) -> lis
 
 @dataclass(frozen=True)
 class Player:
-    """Attributes:
-    decoder: FFmpeg's name for it.
-    rate: of its samples, where that is not the RTP clock's.
-    skipped: the samples at the start of each packet's that are not the payload's.
+    """How FFmpeg is to play one payload format.
+
+    Attributes:
+        decoder: FFmpeg's name for it.
+        rate: of its samples, where that is not the RTP clock's.
+        skipped: the samples at the start of each packet's that are not the payload's.
+        is_parsed: whether FFmpeg must find where its frames begin.
     """
 
     decoder: str
@@ -91,6 +94,8 @@ class Player:
     rate: int | None = None
     bits_per_sample: int = 0
     skipped: int = 0
+    is_parsed: bool = False
+    has_any_clock: bool = False
 
 
 PLAYERS = {
@@ -99,15 +104,15 @@ PLAYERS = {
     "g728": Player("g728"),
     "gsm": Player("gsm", split=_frames_of(33)),
     "ilbc": Player("ilbc", split=_ilbc),
-    "speex": Player("speex"),
+    "speex": Player("speex", has_any_clock=True),
     "opus": Player("libopus", 48_000),
     "amr": Player("amrnb", split=amr_frames),
     "amr-wb": Player("amrwb", 16_000, amr_frames),
-    "l16": Player("pcm_s16be"),
-    "l24": Player("pcm_s24be"),
-    "l8": Player("pcm_u8"),
+    "l16": Player("pcm_s16be", has_any_clock=True),
+    "l24": Player("pcm_s24be", has_any_clock=True),
+    "l8": Player("pcm_u8", has_any_clock=True),
     "dvi4": Player("adpcm_ima_wav", split=_dvi4, bits_per_sample=4, skipped=1),
-    "mpa": Player("mp3", 90_000, lambda payload, _: [payload[4:]]),  # RFC 2250, 3.5
+    "mpa": Player("mp3", 90_000, lambda payload, _: [payload[4:]], is_parsed=True),  # RFC 2250, 3.5
     **{f"g726-{8 * bits}": Player("g726le", bits_per_sample=bits) for bits in range(2, 6)},
     **{f"aal2-g726-{8 * bits}": Player("g726", bits_per_sample=bits) for bits in range(2, 6)},
 }
