@@ -10,11 +10,11 @@ from stegvox.capture.sdp import Format
 Split = Callable[[bytes, Format], list[bytes]]
 
 # By frame type, the bits of a frame (RFC 4867, 3.6; 3GPP TS 26.201, table 2).
-_AMR_BITS = {
+AMR_BITS = {
     "amr": (95, 103, 118, 134, 148, 159, 204, 244, 39, *[0] * 7),
     "amr-wb": (132, 177, 253, 285, 317, 365, 397, 461, 477, 40, *[0] * 6),
 }
-_G723_BYTES = (24, 20, 4, 1)  # by the lowest two bits (RFC 3551, 4.5.3)
+G723_BYTES = (24, 20, 4, 1)  # by the lowest two bits (RFC 3551, 4.5.3)
 _MAX_AMR_FRAMES = 32
 
 
@@ -28,7 +28,7 @@ def _frames_of(size: int) -> Split:
 
 def _g723(payload: bytes, _: Format) -> list[bytes]:
     frames, at = [], 0
-    while at < len(payload) and at + (size := _G723_BYTES[payload[at] & 3]) <= len(payload):
+    while at < len(payload) and at + (size := G723_BYTES[payload[at] & 3]) <= len(payload):
         frames.append(payload[at : at + size])
         at += size
     return frames
@@ -52,7 +52,7 @@ def amr_frames(payload: bytes, form: Format) -> list[bytes]:
     """
     prefers_aligned = "octet-align=1" in form.options.replace(" ", "")
     for is_aligned in (prefers_aligned, not prefers_aligned):
-        if frames := _unpack_amr(payload, _AMR_BITS[form.name], is_aligned):
+        if frames := _unpack_amr(payload, AMR_BITS[form.name], is_aligned):
             return frames
     return []
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from stegvox.capture.flow import Flow
 from stegvox.capture.octets import Integers, Table, spans
-from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE, sequence_steps, timestamp_steps
+from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE, PADDED, sequence_steps, timestamp_steps
 from stegvox.capture.sdp import Format
 from stegvox.core.codec import Codec
 from stegvox.core.frames import Bytes
@@ -21,6 +21,7 @@ BYTES_PER_TICK = {
     **{"pcmu": 1, "pcma": 1, "g722": 1, "g729": 1 / 8, "gsm": 33 / 160, "g728": 1 / 4},
     **{f"{packing}g726-{rate}": rate / 64 for rate in (16, 24, 32, 40) for packing in ("", "aal2-")},
 }
+_MAX_TAG_BYTES = 32  # with a key's index and padding
 _SAMPLE_PACKETS, _LEAST_PACKETS = 100, 16
 _SRTCP_INDEX_PLACES = (4, 8, 14, 20)  # from the end, with each size of tag
 
@@ -113,27 +114,53 @@ def surplus_bytes(payloads: Table, name: str) -> float | None:
     follows = sequence_steps(payloads) == 1
     if name not in BYTES_PER_TICK or not follows.any():
         return None
-    return float(
-        np.median((payloads["size"][:-1] - BYTES_PER_TICK[name] * timestamp_steps(payloads))[follows])
-    )
+    surplus = (payloads["size"][:-1] - BYTES_PER_TICK[name] * timestamp_steps(payloads))[follows]
+    return float(np.median(surplus))
 
 
 def encryption(flow: Flow, voice: Table, name: str) -> str | None:
     """Why it is taken for SRTP: its signalling or shape says so, and its content does not object."""
-    if any(media.secure or media.offers_keys for media in flow.media):
+    later = voice[len(voice) // 2 :] if len(voice) > 2 * _SAMPLE_PACKETS else voice  # ZRTP starts plain
+    if any(media.secure for media in flow.media):
         reason = "as its SDP says"
-    elif flow.has_handshake:
+    elif any(media.offers_keys for media in flow.media) and _tag_bytes(flow, later, name) != 0:
+        reason = "as its SDP offers"
+    elif flow.has_handshake and _tag_bytes(flow, later, name) != 0:
         reason = "as its key agreement shows"
-    elif not flow.media and (surplus_bytes(voice, name) in TAG_BYTES or _has_srtcp(flow)):
+    elif _has_srtcp(flow) and (not flow.media or _tag_bytes(flow, later, name) in TAG_BYTES):
+        reason = "as its RTCP shows"
+    elif not flow.media and min(TAG_BYTES) <= (_tag_bytes(flow, later, name) or 0) <= _MAX_TAG_BYTES:
         reason = "as its authentication tags show"
     else:
         return None
-    sample = _sample(
-        voice[len(voice) // 2 :] if len(voice) > 2 * _SAMPLE_PACKETS else voice
-    )  # ZRTP starts plain
+    sample = _sample(later)
     if name in BY_ENCODING and _recognise(BY_ENCODING[name], flow, sample):
         return None
     return f"encrypted (SRTP), {reason}" if _may_be_ciphertext(flow, sample) else None
+
+
+def _tag_bytes(flow: Flow, voice: Table, name: str) -> float | None:
+    """The surplus of a sample of payloads, with any padding whose count lies under the encryption."""
+    sample = voice[: 4 * _SAMPLE_PACKETS].copy()
+    packets = flow.packets.take(sample["packet"])
+    if packets["padding"].any() and not has_true_padding(flow, is_opaque=True):
+        sample["size"] = packets["length"] - packets["header"]
+    return surplus_bytes(sample, name)
+
+
+def has_true_padding(flow: Flow, *, is_opaque: bool) -> bool:
+    """Whether the last byte of the padded packets counts their padding.
+
+    Under SRTP it is the tag's, and a few senders set the flag for no reason.
+    """
+    packets = flow.packets[(flow.packets["flags"] & PADDED > 0) & ~flow.packets["cut"]]
+    counts, room = packets["padding"], packets["length"].astype(np.int64) - packets["header"]
+    if not len(packets) or ((counts == 0) | (counts > room)).mean() > 0.02:
+        return False
+    if not is_opaque:
+        return True
+    is_alike = max(np.bincount(sizes).max() for sizes in (counts, packets["size"])) > len(packets) / 2
+    return bool((is_alike and len(packets) >= 5) or (counts.max() < 128 and len(packets) >= _LEAST_PACKETS))
 
 
 def _has_srtcp(flow: Flow) -> bool:

@@ -1,0 +1,109 @@
+"""Bytes after a payload's frames, or after an SRTP packet's tag."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stegvox.capture.octets import Integers
+from stegvox.g729.frames import SID_BYTES
+from stegvox.scanning.analysers.packets.spare import LEAST_BITS, spare_clue
+from stegvox.scanning.clues import Clue, counted, densest, rule_surprise
+from stegvox.scanning.content import IS_PRINTABLE, bits_of, find_text, is_regular
+from stegvox.scanning.voice import Voice, usual
+from stegvox.streams.framing import BROKEN
+from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES
+
+_TAG_BYTES = (*TAG_BYTES, 8)  # ZRTP's Skein, and GCM's short tag
+_BLOCK_BYTES = 16
+_TAIL_BYTES, _HONEST_TEXT_TAILS = 6, 0.008  # of random bytes, 0.003 are
+_HONEST_CHANGES = 0.05
+
+
+def clues(voice: Voice) -> Iterator[Clue]:
+    if voice.track.is_encrypted and voice.codec in BYTES_PER_TICK:
+        yield from _after_tags(voice)
+    elif voice.track.is_encrypted or voice.codec == "opus":
+        yield from _text_at_ends(voice)
+    elif not voice.is_opaque and (voice.own_sizes != voice.sizes).any():
+        yield from _after_frames(voice)
+
+
+def _after_frames(voice: Voice) -> Iterator[Clue]:
+    is_broken = voice.own_sizes == BROKEN
+    spare = np.where(is_broken | ~voice.is_whole, 0, voice.sizes - voice.own_sizes)
+    spare[voice.is_sealed] = 0
+    count = np.count_nonzero(spare)
+    if not count or 3 * np.count_nonzero(is_broken) > count:
+        return  # replaced payloads, some of which start like frames
+    why = f"{{}} follow the frames of {counted(count)}"
+    if voice.codec == "g729" and (spare[spare > 0] == SID_BYTES).all():
+        why = f"{counted(count)} end in a silence descriptor that no silence follows, which makes {{}}"
+    ends = voice.starts + voice.sizes
+    found = list(spare_clue(voice.flow.octets, ends - spare, spare, voice.times, why, "trailer", "trailer"))
+    yield from found or _in_lengths(voice, spare)
+
+
+def _in_lengths(voice: Voice, spare: Integers) -> Iterator[Clue]:
+    surprise, chosen = densest((spare[1:] != spare[:-1]) & (np.diff(voice.own_sizes) == 0), _HONEST_CHANGES)
+    if surprise > 0 and not is_regular(spare):
+        why = f"the number of bytes after the frames changes {chosen.sum():,} times"
+        yield Clue(surprise, why, "trailer", "trailer", voice.times[1:][chosen], bits_of(spare > 0))
+
+
+def _after_tags(voice: Voice) -> Iterator[Clue]:
+    """What a packet holds beyond its frames is a tag, and perhaps a key's index or padding to a block."""
+    surplus = voice.sizes - voice.own_sizes
+    is_full = voice.is_whole & (surplus > 0)
+    common, _ = usual(surplus[is_full])
+    is_padded = np.isin(voice.rows["packet"], voice.padded) & (not voice.has_true_padding)
+    tags = [tag for tag in _TAG_BYTES if tag <= common and (surplus == tag).any()]
+    if tags and (surplus == min(tags)).mean() > 0.1:
+        common = min(tags)
+    elif not _is_tag(voice, common, is_full, is_padded=bool(is_padded[is_full].all())):
+        common = max((tag for tag in TAG_BYTES if tag < common and tag <= 10), default=common)
+    spare = np.where(is_full, surplus - common, 0).clip(0)
+    if 8 * spare.sum() >= 2 * LEAST_BITS and np.count_nonzero(spare) > (1 if common else len(voice)):
+        recovered = voice.flow.octets.join(voice.starts + voice.sizes - spare, spare).tobytes()
+        method = "padding" if is_padded[spare > 0].all() else "trailer"
+        why = f"{counted(np.count_nonzero(spare))} hold {spare.sum():,} bytes more than their frames and tags"
+        yield Clue(rule_surprise(8 * spare.sum()), why, method, method, voice.times[spare > 0], recovered)
+
+
+def _is_tag(voice: Voice, surplus: int, rows: np.ndarray, *, is_padded: bool) -> bool:
+    if surplus in _TAG_BYTES or not surplus or (is_padded and surplus <= max(TAG_BYTES) + _BLOCK_BYTES):
+        return True
+    ends = (voice.starts + voice.sizes)[rows]
+    # A key's index stands before the tag, or after GCM's, and seldom changes.
+    places = [
+        *(ends - tag - 1 for tag in TAG_BYTES if tag < surplus),
+        *([ends - 1] * (surplus > max(TAG_BYTES))),
+    ]
+    return any(usual(voice.flow.octets.number(place))[1] > 0.4 for place in places)
+
+
+def _text_at_ends(voice: Voice) -> Iterator[Clue]:
+    """Where a payload may have any length, only text shows."""
+    rows = np.flatnonzero(voice.is_whole & (voice.sizes > _TAIL_BYTES))
+    octets, ends = voice.flow.octets, (voice.starts + voice.sizes)[rows]
+    tails = octets.rows(ends - _TAIL_BYTES, _TAIL_BYTES)
+    is_text = IS_PRINTABLE[tails[:, -1]]
+    surprise, chosen = densest(is_text, 0.5) if find_text(tails[:, -1].tobytes()) else (0, is_text)
+    if surprise <= 0:
+        is_text[is_text] = IS_PRINTABLE[tails[is_text]].all(axis=1)
+        surprise, chosen = densest(is_text, _HONEST_TEXT_TAILS)
+    if surprise > 0:
+        lengths = _text_lengths(voice, rows[chosen])
+        recovered = octets.join(ends[chosen] - lengths, lengths).tobytes()
+        if (lengths < voice.sizes[rows[chosen]] - 1).mean() > 0.5 and find_text(recovered):
+            why = f"{counted(int(chosen.sum()))} end in text"
+            yield Clue(surprise, why, "trailer", "trailer", voice.times[rows[chosen]], recovered)
+
+
+def _text_lengths(voice: Voice, rows: Integers) -> Integers:
+    """The bytes before the text are printable by chance at times, so the length that most reach is taken."""
+    payloads = (voice.contents(np.array([row]))[::-1] for row in rows)
+    lengths = np.array(
+        [np.r_[IS_PRINTABLE[np.frombuffer(one, np.uint8)], False].argmin() for one in payloads]
+    )
+    common, share = usual(lengths)
+    return np.minimum(lengths, common) if share > 0.4 else lengths

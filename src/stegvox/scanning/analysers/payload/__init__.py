@@ -1,0 +1,91 @@
+"""Payloads that are not what they claim: text, ciphertext or another codec, throughout or here and there."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE
+from stegvox.detect.detector import Detector
+from stegvox.scanning.analyser import Analyser, Examination
+from stegvox.scanning.analysers.payload.evidence import foreign_evidence
+from stegvox.scanning.clues import WEIGHT, Clue, counted, examination_of, rule_surprise, strongest_stretch
+from stegvox.scanning.content import find_text, is_noise
+from stegvox.scanning.voice import Voice
+from stegvox.streams.codecs import BY_ENCODING
+from stegvox.streams.track import Track
+
+_SHARES = (0.01, 0.1, 0.9)  # of the packets in a stretch that are replaced
+_MOST_EVIDENCE = 8.0  # of one packet: equipment has glitches
+_PLAIN_EVIDENCE, _GLITCHES = 12.0, 6.0
+_FIRST_PACKETS = 8  # may hold a buffer's old contents, or a call's earlier codec
+_LEAST_RELABELLED = 25
+
+
+def analysers(model: Detector | None) -> list[Analyser]:
+    return [PayloadAnalyser()]
+
+
+class PayloadAnalyser:
+    name, reads_payload, weight = "payload", False, WEIGHT
+
+    def applies(self, track: Track) -> bool:
+        return track.flow is not None and len(track.voice) > 0
+
+    def examine(self, track: Track, false_alarm_rate: float) -> Examination:
+        voices = [Voice(passage) for passage in track.passages]
+        clues = [clue for voice in voices for check in (_replaced, _relabelled) for clue in check(voice)]
+        return examination_of(track, clues, false_alarm_rate)
+
+
+def _replaced(voice: Voice) -> Iterator[Clue]:
+    evidence = foreign_evidence(voice)
+    if np.count_nonzero(evidence > 0) < 2:
+        return
+    # The packet analyser names late ones.
+    evidence = np.where(voice.is_late | voice.is_sealed, 0, evidence)
+    if not find_text(voice.contents(np.flatnonzero(evidence[:_FIRST_PACKETS] > 0))):
+        evidence[:_FIRST_PACKETS] = evidence[:_FIRST_PACKETS].clip(max=1)
+    odds = np.exp(evidence.clip(-30, _MOST_EVIDENCE))
+    surprise, stretch, share = max(
+        ((*strongest_stretch(np.log1p(share * (odds - 1))), share) for share in _SHARES),
+        key=lambda found: found[0],
+    )
+    if (surprise := surprise - _GLITCHES) < 0:
+        return
+    is_replaced = evidence > _PLAIN_EVIDENCE
+    is_replaced[stretch] = evidence[stretch] > math.log((1 - share) / share)
+    rows = np.flatnonzero(is_replaced & voice.is_whole & ~voice.is_late)
+    if voice.may_encrypt and not voice.track.is_encrypted and _is_turn_to_srtp(voice, rows):
+        return
+    recovered = voice.contents(rows)
+    held = (
+        "text"
+        if find_text(recovered)
+        else "noise"
+        if is_noise(np.frombuffer(recovered, np.uint8))
+        else "data"
+    )
+    claim = (
+        "ciphertext" if voice.track.is_encrypted else "speech" if voice.is_opaque else f"{voice.title} speech"
+    )
+    why = f"{len(rows):,} of {counted(len(voice))} hold {held} instead of {claim}"
+    yield Clue(surprise, why, "replace", "payload", voice.times[rows], recovered)
+
+
+def _is_turn_to_srtp(voice: Voice, rows: np.ndarray) -> bool:
+    """Noise from some packet to the end, in a codec whose tags cannot be seen, where keys were agreed."""
+    is_lasting = len(rows) > 0.6 * (len(voice) - rows[0]) and len(voice) - rows[-1] < _FIRST_PACKETS
+    is_untagged = voice.codec in BY_ENCODING and (voice.own_sizes == voice.sizes).all()
+    return is_lasting and not is_untagged and not find_text(voice.contents(rows))
+
+
+def _relabelled(voice: Voice) -> Iterator[Clue]:
+    """A static payload type cannot be stale, as a dynamic one's SDP can."""
+    for kind, name in voice.track.codecs.items():
+        claimed = voice.flow.formats.get(kind)
+        if name == voice.codec == "g729" and kind < FIRST_DYNAMIC_TYPE and claimed and claimed.name != name:
+            times = voice.times[voice.rows["type"] == kind]
+            if len(times) >= _LEAST_RELABELLED:
+                why = f"{counted(len(times))} are labelled {claimed.name} but hold {voice.title}"
+                yield Clue(rule_surprise(0), why, "replace", "codec", times)
