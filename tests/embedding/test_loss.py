@@ -61,6 +61,11 @@ def test_a_second_cut_out_without_a_trace_is_found(cover_for, method, rate, star
     assert stegvox.extract(cut, key="k", method=method) == message
 
 
+def test_a_short_message_at_the_default_rate_survives_a_late_start(cover_for):
+    stego = stegvox.embed(cover_for("g711"), method="g711-lsb", message=b"hi", key="k", error_correction=True)
+    assert stegvox.extract(losing(stego, np.arange(2000) < 300), key="k", method="g711-lsb") == b"hi"
+
+
 def test_too_much_loss_gives_no_message_and_says_why(cover_for):
     _, stego = filled(cover_for("cnv"), "cnv-substitute", 0.5)
     with pytest.raises(stegvox.NothingFoundError, match="packets were lost"):

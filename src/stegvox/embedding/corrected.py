@@ -25,7 +25,8 @@ _LUCKY_PILOTS = 20  # that may agree by chance above the true rate
 class _Timeline:
     """A carrier's symbols by their place in time."""
 
-    def __init__(self, carrier: Carrier, *, sent: bool) -> None:
+    def __init__(self, carrier: Carrier, *, sent: bool, most_cut: int = 0) -> None:
+        self.most_cut = most_cut
         self.carrier, self.method, self.width = carrier, carrier.method, carrier.width
         method, units = carrier.method, len(carrier.symbols)
         positions = method.cover_positions(carrier.source) if sent else method.positions(carrier.source)
@@ -76,7 +77,7 @@ class _Timeline:
         return np.where(bits == NO_SYMBOL, bits, bits ^ self.whitening(len(bits)))
 
     def aligned(self, rate: float) -> Bits | None:
-        return pilots.align(self.symbols, self.width, *self.pilots(rate))
+        return pilots.align(self.symbols, self.width, *self.pilots(rate), self.most_cut)
 
     def likely_rates(self, rates: Sequence[float]) -> list[float]:
         """Pilots are in step at any rate up to the true one, and first go wrong just above it."""
@@ -143,13 +144,18 @@ def write(
         yield Change(method, chosen & (line.times * line.width < line.stop(rate)), bits, carrier.key)
 
 
-def read(carriers: Iterable[Carrier], rates: Sequence[float]) -> Iterator[tuple[Carrier, bytes]]:
-    """What might be a sealed message. Each method that is in step adds its bits to those found before."""
+def read(
+    carriers: Iterable[Carrier], rates: Sequence[float], *, search: bool = True
+) -> Iterator[tuple[Carrier, bytes]]:
+    """What might be a sealed message. Each method that is in step adds its bits to those found before.
+
+    Without the `search` for cuts it is far quicker to find nothing.
+    """
     in_step: list[_Timeline] = []
     for carrier in carriers:
         if not carrier.symbols.size:
             continue
-        line = _Timeline(carrier, sent=False)
+        line = _Timeline(carrier, sent=False, most_cut=pilots.MOST_UNITS_CUT * search)
         likely = line.likely_rates(rates)
         in_step += [line] * bool(likely)
         for rate in likely:

@@ -18,7 +18,7 @@ def suffix_of(path: PathLike) -> str:
 def check_suffix(out: PathLike | None, suffixes: Sequence[str], what: str) -> None:
     if out is not None and suffix_of(out) not in suffixes:
         raise StegvoxError(
-            f"{out}: {what} cannot be written as that kind of file; end its name in {' or '.join(suffixes)}"
+            f"{out}: {what} cannot be written as that kind of file; choose from {' '.join(suffixes)}"
         )
 
 

@@ -21,6 +21,8 @@ from stegvox.embedding.registry import find_medium, find_methods, media, methods
 from stegvox.g711.files import RAW_SUFFIXES, is_g711_file
 from stegvox.g729.frames import Stream
 
+_LEAST_CORRECTED_BYTES = 64  # with less room, there are too few pilots to find the place after a lost start
+
 
 def encode(audio: PathLike) -> Stream:
     """Encode an audio file of any format, rate and channel count as G.729A."""
@@ -132,11 +134,10 @@ def _hidden(
     def room(rate: float) -> int:
         return int(min(framing.capacity(carriers, rate) // 8 - OVERHEAD_BYTES, MAX_MESSAGE_BYTES))
 
-    rate = (
-        nearest_rate(rate)
-        if rate
-        else RATES[max(bisect.bisect(RATES, False, key=lambda rate: room(rate) < len(message)) - 1, 0)]
-    )
+    if rate is None:
+        wanted = max(len(message), _LEAST_CORRECTED_BYTES * corrected)
+        rate = RATES[max(bisect.bisect(RATES, False, key=lambda rate: room(rate) < wanted) - 1, 0)]
+    rate = nearest_rate(rate)
     if len(message) > (capacity := room(rate)):
         mends = ["raise the rate"] * (rate < 1) + ["use a longer cover"]
         raise StegvoxError(
@@ -168,11 +169,13 @@ def _message_in(
     passphrase: Passphrase,
     *,
     corrected: bool,
+    search: bool = False,
 ) -> bytes | None:
     carriers = (
         Carrier.of(method, stego, passphrase, is_cover=False, salted=not corrected) for method in methods
     )
-    for carrier, sealed in (_corrected() if corrected else plain).read(carriers, rates):
+    found = _corrected().read(carriers, rates, search=search) if corrected else plain.read(carriers, rates)
+    for carrier, sealed in found:
         if (message := unseal(sealed, carrier.message_key)) is not None:
             return message
     return None
@@ -198,17 +201,27 @@ def extract(
         check_rate(rate)
     named, rates = None if method is None else find_methods(method), [nearest_rate(rate)] if rate else RATES
     is_file = isinstance(stego, str | os.PathLike)
-    name, hint, streams = stego if is_file else "the stream", "", 0
-    found = (
-        _streams(stego, [named[0].medium] if named else media(), Choice(ssrc, number))
-        if is_file
-        else [(stego.codec, stego)]
-    )
-    for medium, stream in found:
-        streams += 1
-        methods = _readable(named or list(methods_of(medium)), medium, stream, name, strictly=bool(named))
+    name, hint, seen = stego if is_file else "the stream", "", 0
+    source = rereadable(stego) if is_file else stego
+
+    def streams() -> Iterator[tuple[Any, list[AnyMethod]]]:
+        for medium in ([named[0].medium] if named else media()) if is_file else [stego.codec]:
+            methods = named or list(methods_of(medium))
+            for stream in find_medium(medium).stegos(source, Choice(ssrc, number)) if is_file else [stego]:
+                yield stream, _readable(methods, medium, stream, name, strictly=bool(named))
+
+    if (
+        is_file and suffix_of(stego) in CAPTURE_SUFFIXES
+    ):  # it may hold many calls, so first the quick, usual way
+        for stream, methods in streams():
+            if (message := _message_in(stream, methods, rates, key, corrected=True)) is not None:
+                return message
+    for stream, methods in streams():
+        seen += 1
         for corrected in (False, True):
-            if (message := _message_in(stream, methods, rates, key, corrected=corrected)) is not None:
+            if (
+                message := _message_in(stream, methods, rates, key, corrected=corrected, search=True)
+            ) is not None:
                 return message
         if isinstance(stream, Stream):
             from stegvox.embedding.version_1 import read_version_1
@@ -217,16 +230,11 @@ def extract(
                 return message
         if isinstance(stream, FrameStream) and Kind.LOST in stream.kinds:
             hint = "; packets were lost, and only a message with error correction survives that"
-    if not streams:
+    if not seen:
         what = "stream or lossless audio" if ssrc is None and number is None else "such stream"
         raise StegvoxError(f"{name}: holds no {what} that {method or 'any method'} could read")
     given = ", ".join(["method"] * bool(method) + ["rate"] * bool(rate))
     raise NothingFoundError(f"{name}: no message found with this {given}{' and ' * bool(given)}key{hint}")
-
-
-def _streams(path: PathLike, names: Sequence[str], choice: Choice) -> Iterator[tuple[str, Any]]:
-    path = rereadable(path)
-    return ((name, stream) for name in names for stream in find_medium(name).stegos(path, choice))
 
 
 def _readable(

@@ -17,14 +17,14 @@ _LONGEST_LOOK = 1500  # in pilots, since most may be missing
 _FIRST_TRIES = 4  # at least, along the stream, before giving it up
 
 
-def align(received: Bits, width: int, places: Places, values: Bits) -> Bits | None:
+def align(received: Bits, width: int, places: Places, values: Bits, most_cut: int) -> Bits | None:
     """The flat symbols at the places where they were sent, with NO_SYMBOL wherever that is in doubt.
 
     The pilots have these `values` at these flat `places`. The result is None if they fit nowhere.
     """
     inside = int(np.searchsorted(places, len(received)))
     sent = np.full(len(received) + reach(len(received) // width) * width, NO_SYMBOL, np.int8)
-    found = _align(received, width, places, values, reach(len(received) // width), inside, sent)
+    found = _align(received, width, places, values, reach(len(received) // width), most_cut, inside, sent)
     return sent if found else None
 
 
@@ -74,7 +74,14 @@ def _copy(received: Bits, start: int, stop: int, shift: int, sent: Bits) -> None
 
 @kernel
 def _align(
-    received: Bits, width: int, places: Places, values: Bits, reach: int, inside: int, sent: Bits
+    received: Bits,
+    width: int,
+    places: Places,
+    values: Bits,
+    reach: int,
+    most_cut: int,
+    inside: int,
+    sent: Bits,
 ) -> bool:
     margin, last = (
         4 + int(np.log2(inside + 1)),
@@ -86,9 +93,7 @@ def _align(
         0,
     )  # of the last run in `received`: its first wrong pilot, and where it was trusted to
     while pilot <= last and places[pilot] - shift < len(received):
-        cut = _search(
-            received, width, places, values, pilot, shift, min(reach - shift // width, MOST_UNITS_CUT)
-        )
+        cut = _search(received, width, places, values, pilot, shift, min(reach - shift // width, most_cut))
         if cut == _NOWHERE:
             first_stride = min(3 * pilot + _CONVINCING, inside // _FIRST_TRIES + 1)
             stride = first_stride if failed_at < 0 else max(2 * stride, margin)

@@ -44,7 +44,7 @@ def to_stream(fields: Fields) -> FrameStream:
 
 
 def fields_of(codes: Bytes, law: str) -> Fields:
-    return (LEVELS[law] + np.int16(OFFSETS[law]))[codes]
+    return (LEVELS[law] + np.int16(OFFSETS[law])).take(codes)
 
 
 def law_of(fields: Fields) -> str:
