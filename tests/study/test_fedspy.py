@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 
 import stegvox
+from stegvox.detect.models import network
 from stegvox.study.document import to_markdown
-from stegvox.study.fedspy import cell, grid
+from stegvox.study.fedspy import cell, grid, poisoning
 from stegvox.study.fedspy.report import report
 from stegvox.study.fedspy.results import Results, select
 from stegvox.study.fedspy.speech import find_speech
 from stegvox.study.fedspy.store import Store
 
 DOCS = Path(__file__).parents[2] / "docs"
+STORED = Path(__file__).parents[1] / "stored/study-1"
 TINY = grid.Scale(pairs=120, test_pairs=30, max_epochs=2)
 HOSTILE = "<b>|x"
 
@@ -47,7 +49,10 @@ def study(corpus, tmp_path_factory):
 
 def test_every_experiment_is_reported_in_every_form(study):
     out, results = study
-    assert {record.experiment for record in results.records} == set(grid.EXPERIMENTS) - {grid.TIMING}
+    assert {record.experiment for record in results.records} == set(grid.EXPERIMENTS) - {
+        grid.TIMING,
+        grid.POISONING,
+    }
     assert [time["regime"] for time in results.detection_times] == ["FedSpy", "central"]
     assert (results.speakers, Results.read(out / "results.json")) == ([24, 6], results)
     with (out / "results.csv").open() as file:
@@ -115,6 +120,40 @@ def test_bad_input_is_named_and_nothing_is_written(cli, calls, tmp_path, argumen
     assert not (tmp_path / "out").exists()
 
 
+def test_a_liar_ruins_a_run_without_defences_and_leaves_no_site_worse_with_them(
+    corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(poisoning, "MODEL_NAME", "fcem")
+    monkeypatch.setattr(poisoning, "METHODS", ("cnv-substitute",))
+    store, outcomes = Store(tmp_path, find_speech(corpus)), []
+    for defences in (False, True):
+        trial = poisoning.run_trial(poisoning.Trial(4, 1, True, "reversed", defences, 480, 60, 3, 0), store)
+        outcomes.append(store.load(trial)[0])
+    bare, defended = outcomes
+    assert bare["federated"]["accuracy"] < bare["start"]["accuracy"] - 0.1
+    assert defended["rounds_undone"] >= 1
+    flagged = [defended[model]["flagged"]["cnv-substitute"] for model in ("start", "federated")]
+    assert not any(defended["adopted"]) or flagged[1] >= flagged[0] - 0.04
+
+
+def test_results_and_a_cell_of_release_0_2_still_open(calls, tmp_path, monkeypatch):
+    monkeypatch.setitem(network._BUILT_IN, "tiny", "tests.federate.tiny:Tiny")
+    results = Results.read(STORED / "results.json")
+    assert (results.poisoning, [record.clients for record in results.records]) == ([], [3])
+    assert "3 sites" in to_markdown(report(results))
+
+    for call in calls.iterdir():
+        shutil.copy(call, (tmp_path / "en").mkdir(exist_ok=True) or tmp_path / "en")
+    shutil.copytree(STORED / "cells", tmp_path / "out/cache/cells")
+    monkeypatch.setattr(grid, "MODELS", ("tiny",))
+    monkeypatch.setitem(grid.SIZES, "quick", grid.Size(TINY, TINY, (), (0.1,), (3,), 1))
+    again = stegvox.study_fedspy(
+        tmp_path / "en", tmp_path / "out", size="quick", only=["clients"], force=True
+    )
+    assert again.records == results.records
+    assert not (tmp_path / "out/cache/data").exists()  # nothing was trained
+
+
 def test_the_full_study_is_the_papers_grid():
     cells = grid.plan_cells(grid.SIZES["full"], 2, 0)[grid.RATES]
     assert len(set(cells)) == 4 * 4 * 10
@@ -122,7 +161,7 @@ def test_the_full_study_is_the_papers_grid():
 
 
 def test_results_without_their_cache_are_replaced_only_by_force(corpus, tmp_path):
-    (tmp_path / "results.json").write_text(json.dumps({"version": 2}))
+    (tmp_path / "results.json").write_text(json.dumps({"version": 3}))
     with pytest.raises(stegvox.StegvoxError, match="--force"):
         stegvox.study_fedspy(corpus, tmp_path)
     with pytest.raises(stegvox.StegvoxError, match="upgrade"):

@@ -1,82 +1,95 @@
 """Testing models as `scan` would use them: on streams, method by method, with their own thresholds."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 from stegvox.core.arrays import grouped
-from stegvox.data.clips import COVER, PCM, Clips, join, number_names
+from stegvox.data.clips import COVER, PCM, Clips, number_names
+from stegvox.detect.calibration import Doubles
 from stegvox.detect.detector import Detector, Evidence
 from stegvox.detect.models.network import find_network
 from stegvox.detect.steps import Steps
-from stegvox.federate.plan import Plan
-from stegvox.scanning.windows import DEFAULT_FALSE_ALARM_RATE, Judgement, judge
+from stegvox.scanning.windows import DEFAULT_FALSE_ALARM_RATE, judge
 
 CLEAN = "clean"
 STREAM_SECONDS = 10
 TOLERANCE = 0.02  # of the streams: how many more a model may get wrong, and be no worse
 
 _STEP_SECONDS = 0.25
-_MAX_TEST_SECONDS = 600  # of covers, each of which is embedded with every method
+_THRESHOLD = -math.log(DEFAULT_FALSE_ALARM_RATE)
 # Heavy embedding is found by any passable model, so each stego stream is also tested with only every second,
-# fourth or eighth step carrying.
-_STRIDES = (1, 2, 4, 8)
+# third or later step carrying.
+_STRIDES = (1, 2, 3, 4, 6, 8)
+_LEAST_STREAMS = 16  # at each stride
 _NEVER = 1e-300  # a false-alarm rate at which `judge` does not go on to place and name what it found
 
 
 def compare_models(
-    before: Detector | None, federated: Detector, held_back: Clips, plan: Plan, seconds: float
+    before: Detector | None, federated: Detector, clips: Clips, seconds: float
 ) -> dict[str, Any]:
     """The share of each kind of stream that each model flags, and on which the new one is `worse`."""
-    clips = _with_lessons(held_back, plan, seconds)
-    new = flagged_shares(federated, clips, seconds)
-    is_comparable = before is not None and before.calibration is not None
-    old = flagged_shares(before, clips, seconds) if before is not None and is_comparable else {}
+    new = surprises_by_kind(federated, clips, seconds)
+    old = surprises_by_kind(before, clips, seconds) if before and before.calibration else {}
     flagged = {
-        kind: {"before": old[kind][0] if old else None, "federated": share, "streams": streams}
-        for kind, (share, streams) in new.items()
+        kind: {
+            "before": flagged_share(old[kind]) if old else None,
+            "federated": flagged_share(own),
+            "streams": len(own),
+        }
+        for kind, own in new.items()
     }
     return {"flagged": flagged, "worse": _worse(old, new) if old else []}
 
 
-def _worse(old: dict[str, tuple[float, int]], new: dict[str, tuple[float, int]]) -> list[str]:
+def flagged_share(surprises: Doubles) -> float:
+    return float(np.mean(surprises > _THRESHOLD))
+
+
+def _worse(old: dict[str, Doubles], new: dict[str, Doubles]) -> list[str]:
     """A model that flags clean streams gets no credit for flagging as many stego ones."""
-    alarms = new[CLEAN][0] - old[CLEAN][0]
-    losses = {kind: old[kind][0] - new[kind][0] + min(alarms, 0) for kind in new} | {CLEAN: alarms}
+    alarms = flagged_share(new[CLEAN]) - flagged_share(old[CLEAN])
+    losses = {kind: _near_share(old[kind]) - _near_share(new[kind]) + min(alarms, 0) for kind in new}
+    losses[CLEAN] = max(alarms, _extrapolated_share(new[CLEAN]) - _extrapolated_share(old[CLEAN]))
     return [kind for kind, loss in losses.items() if loss > TOLERANCE]
 
 
-def _with_lessons(held_back: Clips, plan: Plan, seconds: float) -> Clips:
-    """The site's own clips, and its covers under each method that the starting model finds."""
-    covers, random = held_back[~held_back.is_stego], np.random.default_rng(plan.seed)
-    covers = covers[: math.ceil(_MAX_TEST_SECONDS / seconds)]
-    made = [
-        part
-        for lesson in plan.lessons
-        for part in find_network(plan.model).rehearsal(covers, [lesson], random)
-    ]
-    return join([held_back, *(part[part.is_stego] for part in made)])
+def _near_share(surprises: Doubles) -> float:
+    """The share flagged, with streams close to the threshold counted in part, which is steadier."""
+    return float(np.mean(np.clip(0.5 + (surprises - _THRESHOLD) / _THRESHOLD, 0, 1)))
 
 
-def flagged_shares(detector: Detector, clips: Clips, seconds: float) -> dict[str, tuple[float, int]]:
-    """For CLEAN and each method: the share of streams that are flagged, and their number."""
+def _extrapolated_share(surprises: Doubles) -> float:
+    """The false alarms that an exponential tail would give: a few dozen streams may show none of them."""
+    middle = np.median(surprises)
+    excess = 2 * np.mean(np.clip(surprises, middle, max(middle, _THRESHOLD)) - middle)
+    return float(np.exp(min((middle - _THRESHOLD) / max(excess, 1e-3), 0)) / 2)
+
+
+def surprises_by_kind(detector: Detector, clips: Clips, seconds: float) -> dict[str, Doubles]:
+    """For CLEAN and each method: how surprising `scan` finds each stream."""
     clean, step_seconds = stream_evidence(detector, clips[~clips.is_stego], seconds)
-    threshold = -math.log(DEFAULT_FALSE_ALARM_RATE)
-
-    def share(streams: list[Evidence] | Evidence) -> float:
-        surprises = [judge_stream(detector, stream, step_seconds, _NEVER).surprise for stream in streams]
-        return float(np.mean(np.greater(surprises, threshold)))
-
-    shares = {CLEAN: (share(clean), len(clean))}
+    kinds = {CLEAN: [*clean]}
     for method in sorted(set(clips.methods) - {COVER}):
         stego, _ = stream_evidence(detector, clips[clips.methods == method], seconds)
-        steps, thinned = np.arange(stego.shape[1]), []
-        for number, stream in enumerate(stego):
-            cover = clean[number % len(clean), steps % clean.shape[1]]
-            thinned += [np.where((steps % stride == 0)[:, None], stream, cover) for stride in _STRIDES]
-        shares[method] = share(thinned), len(thinned)
-    return shares
+        kinds[method] = _thinned(stego, clean)
+    calibration = detector.require_calibration()
+    return {
+        kind: np.array([judge(as_steps(one, step_seconds), calibration, _NEVER).surprise for one in streams])
+        for kind, streams in kinds.items()
+    }
+
+
+def _thinned(stego: Evidence, clean: Evidence) -> list[Evidence]:
+    """Streams whose steps come from a stego stream at each stride, and otherwise from a clean one."""
+    steps, random, streams = np.arange(stego.shape[1]), np.random.default_rng(0), []
+    for number, stride in itertools.product(range(max(len(stego), _LEAST_STREAMS)), _STRIDES):
+        cover = clean[random.integers(len(clean)), steps % clean.shape[1]]
+        carries = (steps + number) % stride == 0
+        streams.append(np.where(carries[:, None], stego[number % len(stego)], cover))
+    return streams
 
 
 def stream_evidence(detector: Detector, clips: Clips, seconds: float) -> tuple[Evidence, float]:
@@ -97,10 +110,9 @@ def stream_evidence(detector: Detector, clips: Clips, seconds: float) -> tuple[E
     return np.nan_to_num(evidence).reshape(len(whole), -1, shape.channels), size / frames_per_second
 
 
-def judge_stream(detector: Detector, evidence: Evidence, step_seconds: float, rate: float) -> Judgement:
+def as_steps(evidence: Evidence, step_seconds: float) -> Steps:
     starts = np.arange(len(evidence)) * step_seconds
-    steps = Steps(evidence, starts, starts + step_seconds, step_seconds)
-    return judge(steps, detector.require_calibration(), rate)
+    return Steps(evidence, starts, starts + step_seconds, step_seconds)
 
 
 def clip_seconds(clips: Clips, model: str) -> float:

@@ -2,9 +2,8 @@
 
 import copy
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.progress import log
@@ -15,7 +14,7 @@ from stegvox.federate.roster import Group, Party
 from stegvox.federate.run import DONE, Run
 from stegvox.federate.secure.scheme import aggregate, decrypt
 from stegvox.federate.steps import STEPS, Gathered, Step
-from stegvox.federate.weights import to_detector, unpack_start
+from stegvox.federate.weights import unpack
 
 
 class Coordinator:
@@ -39,8 +38,6 @@ class Coordinator:
     def request(self) -> Request:
         run, step = self.run, self.step
         weights, facts, arrays = step.ask(run)
-        if step.name == FINISH:
-            facts |= {"model": self._facts()}
         groups, excluded = self.party.groups, tuple(run.excluded)
         return Request(
             run.id, run.sequence, groups, excluded, run.plan, step.name, run.round, weights, facts, arrays
@@ -98,16 +95,19 @@ class Coordinator:
 
     def detector(self) -> Detector:
         """The best round's model; or the starting one, if most of the sites that tested it declined it."""
-        run, facts = self.run, self._facts()
+        run, federated = self.run, self.run.detector()
         declined = [site for site, adopted in run.adopted.items() if adopted is False]
         if run.plan.defences and run.start and len(declined) > sum(map(bool, run.adopted.values())):
-            start = unpack_start(run.plan, run.start)
+            start = unpack(run.plan, run.start)
             return replace(
-                start, training=facts | {"how": start.training.get("how"), "declined_by": declined}
+                start,
+                training=federated.training | {"how": start.training.get("how"), "declined_by": declined},
             )
-        return to_detector(run.plan, run.best, facts, run.tally)
+        return federated
 
     def _move_to(self, run: Run) -> None:
+        run.facts["sites"] = [site for site in self.party.roster if site not in run.excluded]
+        run.facts |= {"groups": len(self.party.groups), "scheme": self.party.key.scheme}
         run.sequence += run.step != DONE
         run.save(self._checkpoint)
         self.run = run
@@ -123,16 +123,3 @@ class Coordinator:
         )
         numbers = self.party.numbers(members)
         return encoding.decode(decrypt(key, tag, summed, length=length, bits=encoding.bits, members=numbers))
-
-    def _facts(self) -> dict[str, Any]:
-        run = self.run
-        return {
-            "how": "federated",
-            "sites": [site for site in self.party.roster if site not in run.excluded],
-            "groups": len(self.party.groups),
-            "scheme": self.party.key.scheme,
-            "undone_rounds": [number for number, sites in enumerate(run.objectors, 1) if sites],
-            **run.facts,
-            **run.plan.to_json(),
-            **asdict(run.schedule),
-        }

@@ -36,7 +36,7 @@ def upgrade_checkpoint(arrays: Arrays, facts: dict[str, Any]) -> tuple[Arrays, d
     plan, step = facts["plan"], facts["step"]
     is_calibrated = step in (FINISH, "done")
     arrays = arrays | {"kept": arrays["weights"], "tally": arrays["tally"] if is_calibrated else np.zeros(0)}
-    return arrays, {
+    return arrays | {"start_tally": np.zeros(0)}, {
         "id": facts["id"],
         "plan": plan | {"methods": VERSION_1_METHODS[find_network(plan["model"]).codec]},
         "schedule": facts["schedule"],

@@ -6,11 +6,12 @@ import numpy as np
 
 from stegvox.detect.calibration import Calibration, Doubles, Tally
 from stegvox.detect.centring import SHIFTS, best_shifts
+from stegvox.federate.thresholds import threshold
 
 MIN_GROUPS = 3  # of two, nothing tells which is right
 
 _FAR = 2.0  # times the groups' median
-_PROBE_SECONDS, _PROBE_SURPRISE = 4.0, 7.0
+_PROBE_SECONDS = 2.0
 
 
 def _suspects(groups: int) -> int:
@@ -52,19 +53,12 @@ def pooled_tally(tallies: Sequence[Tally], *, robust: bool = True) -> Doubles:
     if robust and (most := _suspects(len(tallies))):
         fits = [Calibration.fit(tally) for tally in tallies]
         floor = np.median([fit.median[0] for fit in fits], axis=0)
-        heights = np.array([_thresholds(fit) for fit in fits]) - floor
+        heights = np.array([threshold(fit, _PROBE_SECONDS) for fit in fits]) - floor
         excess = (heights / np.maximum(np.median(heights, axis=0), 1e-3)).max(axis=1)
         sizes = np.abs(vectors).sum(axis=1)
         vectors = vectors * np.minimum(_FAR * np.median(sizes) / sizes, 1)[:, None]
         vectors = vectors[_without_worst(excess, most)]
     return np.asarray(vectors.sum(axis=0))
-
-
-def _thresholds(calibration: Calibration) -> Doubles:
-    """(channels,) the evidence at which a short stream is flagged."""
-    seconds = max(_PROBE_SECONDS, calibration.seconds[0])
-    shoulder, tail = (calibration.at(table, seconds) for table in (calibration.shoulder, calibration.tail))
-    return shoulder + tail * _PROBE_SURPRISE
 
 
 def _without_worst(excess: Doubles, most: int) -> list[int]:

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 from stegvox.core.archive import Arrays, Format, below, prefixed
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
-from stegvox.data.build import check_clip_seconds
+from stegvox.data.pairing import check_clip_seconds
 from stegvox.detect.calibration import Doubles
 from stegvox.detect.detector import Detector, load_detector
 from stegvox.detect.models.network import build_network, find_network
@@ -21,13 +22,16 @@ from stegvox.federate.messages import CENSUS, FINISH, UPDATE, Vector
 from stegvox.federate.migration import upgrade_checkpoint
 from stegvox.federate.plan import Plan
 from stegvox.federate.site_data import methods_for
-from stegvox.federate.weights import length_of_a_second, pack_start, to_vector
+from stegvox.federate.thresholds import anchored
+from stegvox.federate.weights import length_of_a_second, pack, to_detector, to_vector, unpack
 
 CHECKPOINT = Format("federation checkpoint", 3)
 DONE = "done"
 
-_ARRAYS = ("weights", "kept", "velocity", "best", "tally")
-_TUNING_RATE = 0.1  # of a network's learning rate: at its own, a few clips undo a long training
+_ARRAYS = ("weights", "kept", "velocity", "best", "tally", "start_tally")
+_TUNING_RATE = (
+    1e-3  # the highest learning rate for a starting model: above it, a few clips undo a long training
+)
 _TUNING_HELD_BACK = 0.25  # there is less to learn, and more to test
 
 
@@ -37,8 +41,8 @@ class Run:
 
     Attributes:
         weights: the model under way. `kept` is the last that the sites accepted, and `best` the best such.
-        tally: the counts from which `best` is calibrated.
-        start: the starting model, if any, as `pack_start` gives it.
+        tally: the counts from which `best` is calibrated. `start_tally` has them for the starting model.
+        start: the starting model, if any, as `unpack` takes it.
         totals: each group's number of samples, and the proof of it.
         best_figures: each group's validation loss and accuracy under `best`.
         kept_at, kept_figures: the `sequence` at which `kept` was validated, and its loss and accuracy.
@@ -55,6 +59,7 @@ class Run:
     velocity: Vector
     best: Vector
     tally: Doubles
+    start_tally: Doubles
     start: Arrays = field(default_factory=dict)
     step: str = CENSUS
     round: int = 0
@@ -84,13 +89,14 @@ class Run:
         return cls(
             id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
             plan=plan,
-            schedule=Schedule(network.learning_rate * (1 if origin is None else _TUNING_RATE), plan.rounds),
+            schedule=Schedule(min(network.learning_rate, 1 if origin is None else _TUNING_RATE), plan.rounds),
             weights=weights,
             kept=weights,
             velocity=np.zeros_like(weights),
             best=weights,
             tally=np.zeros(0),
-            start={} if origin is None else pack_start(origin, weights),
+            start_tally=np.zeros(0),
+            start={} if origin is None else pack(origin) | {"weights": weights},
             facts={"start": start and Path(start).name},
         )
 
@@ -110,6 +116,25 @@ class Run:
     @property
     def has_learned(self) -> bool:
         return not all(self.objectors)
+
+    def detector(self) -> Detector:
+        """The best round's model. It has no calibration if no tally was ever summed."""
+        facts = {
+            "how": "federated",
+            "undone_rounds": [number for number, sites in enumerate(self.objectors, 1) if sites],
+            **self.facts,
+            **self.plan.to_json(),
+            **asdict(self.schedule),
+            "stegvox": metadata.version("stegvox"),
+        }
+        detector = to_detector(self.plan, self.best, facts)
+        if not len(self.tally):
+            return detector
+        after = detector.calibrated(self.tally, self.plan.methods).require_calibration()
+        if self.start and (start := unpack(self.plan, self.start).calibration) is not None:
+            before = detector.calibrated(self.start_tally, self.plan.methods).require_calibration()
+            after = anchored(start, before, after)
+        return replace(detector, calibration=after)
 
     def next_round(self) -> None:
         if self.schedule.finished:

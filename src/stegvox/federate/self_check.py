@@ -1,6 +1,7 @@
 """A site's check of its own data, with a model that already knows stego from clean speech."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from stegvox.core.errors import StegvoxError
 from stegvox.core.progress import log, printable
 from stegvox.data.clips import Clips, number_names
 from stegvox.detect.detector import DEFAULT_MODELS, SHIPPED, Detector, load_detector
-from stegvox.federate.comparison import clip_seconds, judge_stream, stream_evidence
+from stegvox.federate.comparison import as_steps, clip_seconds, stream_evidence
 from stegvox.federate.voting import placements
+from stegvox.scanning.analysers.model import weigh
 
 _SAMPLE_CLIPS = 2000
 _SWAPPED_AUC, _STANDARD_ERRORS = 0.4, 3.0
@@ -46,6 +48,8 @@ def embedded_sources(clips: Clips, detector: Detector, name: object) -> set[str]
     """The few sources whose covers plainly carry a known method. Many are an error."""
     if detector.calibration is None:
         return set()
+    # A bent tail would keep even the plainest embedding under that surprise.
+    detector = replace(detector, calibration=replace(detector.calibration, bend=np.zeros(1)))
     covers, seconds = clips[~clips.is_stego], clip_seconds(clips, detector.shape.network)
     names, sources = number_names(covers.sources)
     suspects: dict[str, str] = {}
@@ -53,8 +57,11 @@ def embedded_sources(clips: Clips, detector: Detector, name: object) -> set[str]
         names, np.split(sources.argsort(kind="stable"), np.bincount(sources).cumsum()), strict=False
     ):
         streams, step_seconds = stream_evidence(detector, covers[rows], seconds)
-        found = [judge_stream(detector, one, step_seconds, math.exp(-_EMBEDDED_SURPRISE)) for one in streams]
-        if len(methods := [one.method for one in found if one.method]) > len(found) / 2:
+        seen = [
+            weigh(as_steps(one, step_seconds), detector, math.exp(-_EMBEDDED_SURPRISE)) for one in streams
+        ]
+        methods = [finding.method for one in seen for finding in one.findings if finding.method]
+        if len(methods) > len(streams) / 2:
             suspects[source] = methods[0]
     if not suspects:
         return set()

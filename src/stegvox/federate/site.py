@@ -73,8 +73,11 @@ class Site:
         if "kept_clips" not in state:
             state["kept_clips"] = self._data.check(request.plan, start_of(request))
         if self._local is None or self._local[0] != request.run:
-            clips = self._data.clips(request.plan, state["kept_clips"])
-            self._local = request.run, LocalRun(self.party, self.ledger, request.plan, clips, self._own_model)
+            clips, lessons = self._data.clips(request.plan, state["kept_clips"])
+            self._local = (
+                request.run,
+                LocalRun(self.party, self.ledger, request.plan, clips, lessons, self._own_model),
+            )
         return self._local[1]
 
     def _encrypt(self, step: Step, local: LocalRun, request: Request, contribution: Contribution) -> bytes:

@@ -17,7 +17,6 @@ from stegvox.data.clips import FILE_NAME, PCM, Clips, as_clips, join
 from stegvox.data.splits import split_validation
 from stegvox.detect.detector import Detector, check_clips
 from stegvox.detect.models.network import find_network
-from stegvox.detect.rehearsal import rehearsed
 from stegvox.embedding.registry import methods_of
 from stegvox.federate.errors import RefusalError
 from stegvox.federate.plan import Plan
@@ -81,16 +80,16 @@ class SiteData:
     def fingerprint(self, plan: Plan) -> str:
         return self._own(plan)[1]
 
-    def clips(self, plan: Plan, kept: Mask) -> Clips:
-        """Its own clips, and stego of its covers for whatever the run must find and they lack."""
+    def clips(self, plan: Plan, kept: Mask) -> tuple[Clips, list[str]]:
+        """Its own clips, and the methods for which it must make stego of its covers.
+
+        Stego under one key is no substitute: a model would learn that key, and lose the others.
+        """
         clips = self._own(plan)[0][kept]
-        lessons = plan.lessons or (plan.methods if self.dataset is None else ())
-        clips = rehearsed(
-            clips if plan.frame_labels else clips.without_frame_labels(), plan.model, lessons, seed=plan.seed
-        )
-        if not clips.is_stego.any():
-            raise RefusalError(f"it has only clean calls, and cannot make stego for {plan.model} from them")
-        return clips
+        held = set(clips.methods) if clips.recipe.get("keys") != "one" else set()
+        wanted = plan.lessons or (plan.methods if self.dataset is None else ())
+        lessons = [lesson for lesson in wanted if lesson not in held]
+        return clips if plan.frame_labels else clips.without_frame_labels(), lessons
 
     def _checked(self, clips: Clips, start: Detector | None) -> Mask:
         """A shipped model stands in for a starting one, but is no judge of a data set's covers."""

@@ -29,7 +29,7 @@ from stegvox.federate.plan import Plan, round_line
 from stegvox.federate.run import DONE, Run
 from stegvox.federate.secure.encoding import PAPER_WEIGHTS, STATISTICS, UPDATES, FixedPoint
 from stegvox.federate.voting import is_worse
-from stegvox.federate.weights import empty_tally, to_detector, to_network, to_vector, unpack_start
+from stegvox.federate.weights import empty_tally, pack, to_network, to_vector, unpack
 
 _MOMENTUM_ROUNDS = (2, 5)  # over which it rises from nothing to the plan's
 
@@ -114,7 +114,7 @@ class Census(Step):
         run.facts["validation_clips"] = int(sum(figures.clips for figures in groups.values()))
         run.facts.setdefault("start_accuracy", run.kept_figures[1])
         if not len(run.tally):
-            run.tally = _pooled_tally(run, groups)
+            run.start_tally = run.tally = _pooled_tally(run, groups)
         run.next_round()
 
 
@@ -253,11 +253,10 @@ class Finish(Step):
         return 0
 
     def ask(self, run: Run) -> tuple[Vector, dict[str, Any], Arrays]:
-        return run.best, {}, _start_arrays(run) | {"tally": run.tally}
+        return run.best, {}, _start_arrays(run) | prefixed("model", pack(run.detector()))
 
     def contribute(self, local: LocalRun, request: Request, state: Arrays) -> Contribution:
-        tally = request.arrays["tally"].astype(np.float64)
-        detector = to_detector(request.plan, request.weights, dict(request.facts["model"]), tally)
+        detector = unpack(request.plan, below("model", request.arrays) | {"weights": request.weights})
         adopted = local.decide(request.run, detector, start_of(request), state.get("first"))
         state.clear()
         return Contribution(vote=adopted)
@@ -277,7 +276,7 @@ def _start_arrays(run: Run) -> Arrays:
 
 def start_of(request: Request) -> Detector | None:
     packed = below("start", request.arrays)
-    return unpack_start(request.plan, {"weights": request.weights} | packed) if packed else None
+    return unpack(request.plan, {"weights": request.weights} | packed) if packed else None
 
 
 @dataclass(frozen=True)

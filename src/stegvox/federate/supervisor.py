@@ -19,7 +19,7 @@ from stegvox.federate.control_files import (
 )
 from stegvox.federate.coordinator import Coordinator
 from stegvox.federate.kit import Kit
-from stegvox.federate.ledger import MODEL
+from stegvox.federate.ledger import DECLINED, MODEL
 from stegvox.federate.messages import Reply, read_notice
 from stegvox.federate.run import DONE
 from stegvox.federate.secure.encoding import MIN_SITES
@@ -177,6 +177,8 @@ def progress_of(coordinator: Coordinator, command: Command) -> dict[str, Any]:
 
 
 def save_model(coordinator: Coordinator, kit: Kit) -> None:
-    """Write a finished run's model, unless it is there."""
+    """Write a finished run's model, unless it is there. One that most sites declined is kept beside it."""
     if not (path := kit.runs / coordinator.run.id / MODEL).exists():
-        coordinator.detector().save(path, force=True)
+        if "declined_by" in (detector := coordinator.detector()).training:
+            coordinator.run.detector().save(path.with_name(DECLINED), force=True)
+        detector.save(path, force=True)

@@ -1,13 +1,11 @@
-"""A model as the numbers that travel: a vector of weights, and for a starting model its calibration too."""
+"""A model as the numbers that travel: a vector of weights, and at a run's two ends its calibration too."""
 
 import functools
 import json
 from dataclasses import asdict, replace
-from importlib import metadata
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stegvox.core.archive import Arrays, below, prefixed
 from stegvox.data.clips import PCM
@@ -35,15 +33,9 @@ def to_network(plan: Plan, vector: Vector) -> Network:
     return network
 
 
-def to_detector(plan: Plan, vector: Vector, facts: dict[str, Any], tally: NDArray[np.float64]) -> Detector:
-    """Each party builds the model file itself: a graph from the coordinator would be its code.
-
-    With an empty `tally`, the model has no calibration.
-    """
-    detector = replace(
-        _exported(plan, vector.tobytes()), training=facts | {"stegvox": metadata.version("stegvox")}
-    )
-    return detector.calibrated(tally, plan.methods) if len(tally) else detector
+def to_detector(plan: Plan, vector: Vector, facts: dict[str, Any]) -> Detector:
+    """Each party builds the model file itself: a graph from the coordinator would be its code."""
+    return replace(_exported(plan, vector.tobytes()), training=facts)
 
 
 @functools.lru_cache(2)
@@ -52,24 +44,22 @@ def _exported(plan: Plan, vector: bytes) -> Detector:
     return export_detector(to_network(plan, np.frombuffer(vector, np.float32)), plan.model, {})
 
 
-def pack_start(start: Detector, vector: Vector) -> Arrays:
-    """A starting model, whose weights are `vector`, as arrays of numbers."""
-    fitted = {} if start.calibration is None else asdict(start.calibration)
+def pack(detector: Detector) -> Arrays:
+    """All of a model but its network, as arrays of numbers."""
+    fitted = {} if detector.calibration is None else asdict(detector.calibration)
     names = {name: fitted.pop(name).tolist() for name in list(fitted) if fitted[name].dtype.kind == "U"}
-    facts = json.dumps({"training": start.training, "names": names}).encode()
+    facts = json.dumps({"training": detector.training, "names": names}).encode()
     numbers = {name: np.ascontiguousarray(array) for name, array in fitted.items()}
-    return {"weights": vector, "facts": np.frombuffer(facts, np.uint8), **prefixed("calibration", numbers)}
+    return {"facts": np.frombuffer(facts, np.uint8), **prefixed("calibration", numbers)}
 
 
-def unpack_start(plan: Plan, packed: Arrays) -> Detector:
+def unpack(plan: Plan, packed: Arrays) -> Detector:
+    """The inverse of `pack`, once the vector has been added as "weights"."""
     facts = json.loads(packed["facts"].tobytes())
-    fitted = below("calibration", packed) | {
-        key: np.array(names, str) for key, names in facts["names"].items()
-    }
-    detector = _exported(plan, packed["weights"].tobytes())
-    return replace(
-        detector, training=facts["training"], calibration=Calibration(**fitted) if fitted else None
-    )
+    names = {name: np.array(values, str) for name, values in facts["names"].items()}
+    fitted = below("calibration", packed) | names
+    detector = to_detector(plan, packed["weights"], facts["training"])
+    return replace(detector, calibration=Calibration(**fitted) if fitted else None)
 
 
 def empty_tally(plan: Plan) -> Tally:

@@ -53,7 +53,7 @@ def deal(setting: Setting, store: Store, seed: int) -> list[Clips]:
         sites = [site for site, own in enumerate(languages) if own == language]
         pool = _in_language(datasets[setting.hidings[0]], language)
         name = ", ".join(store.speech.languages) if language is None else store.speech.languages[language]
-        groups = _group_speakers(pool, name, [setting.shares[site] for site in sites], seed)
+        groups = group_speakers(pool, name, [setting.shares[site] for site in sites], seed)
         speakers.update(zip(sites, groups, strict=True))
     return [
         datasets[hiding][np.array([source in speakers[site] for source in datasets[hiding].sources])]
@@ -61,7 +61,7 @@ def deal(setting: Setting, store: Store, seed: int) -> list[Clips]:
     ]
 
 
-def _group_speakers(clips: Clips, name: str, shares: list[int], seed: int) -> list[set[str]]:
+def group_speakers(clips: Clips, name: str, shares: list[int], seed: int) -> list[set[str]]:
     """At least two for each site, however small its share: one to train on and one to validate on."""
     if (count := len(set(clips.sources))) < 2 * len(shares):
         raise StegvoxError(

@@ -7,8 +7,8 @@ from stegvox.federate.plan import MOMENTUM, PRECISIONS, default_momentum
 from stegvox.study.regimes import CENTRAL, FEDSPY, LOCAL, REGIMES
 
 MODELS = ("rnn-sm", "fcem", "drcm", "codecnet")
-EXPERIMENTS = ("tables", "rates", "clients", "timing", "precision", "agencies")
-TABLES, RATES, CLIENTS, TIMING, PRECISION, AGENCIES = EXPERIMENTS
+EXPERIMENTS = ("tables", "rates", "clients", "timing", "precision", "agencies", "poisoning")
+TABLES, RATES, CLIENTS, TIMING, PRECISION, AGENCIES, POISONING = EXPERIMENTS
 SUBSTITUTE, CNV = "cnv-substitute", "cnv"
 SITES = 4
 # By the coordinator's momentum, and whether it centres.
@@ -75,11 +75,13 @@ class Size:
     rates: tuple[float, ...]
     clients: tuple[int, ...]
     repeats: int
+    poisoning: Scale = Scale(6_000, 2_000, 6)
+    lies: int | None = None  # how many of them to try; by default all
 
 
 _PAPER, _REDUCED, _TINY = Scale(20_000, 5_000, 200), Scale(2_000, 2_000, 60), Scale(400, 200, 3)
 SIZES = {
-    "quick": Size(_TINY, _TINY, MODELS[3:], (0.1, 1), (4, 8), 1),
+    "quick": Size(_TINY, _TINY, MODELS[3:], (0.1, 1), (4, 8), 1, Scale(400, 200, 2), 1),
     "standard": Size(_PAPER, _REDUCED, MODELS[2:], (0.1, 0.2, 0.5, 1), (4, 8, 16), 3),
     "full": Size(
         _PAPER, _PAPER, MODELS, tuple(tenths / 10 for tenths in range(1, 11)), (3, 4, 6, 8, 12, 16), 3
@@ -102,7 +104,7 @@ def agency_settings(scale: Scale, languages: int) -> dict[str, Setting]:
 
 
 def plan_cells(size: Size, languages: int, seed: int) -> dict[str, list[Cell]]:
-    """The cells of each experiment. Experiments may share cells."""
+    """The cells of each experiment but POISONING. Experiments may share cells."""
 
     def cell(model: str, regime: str, setting: Setting, scale: Scale = size.others, seed: int = seed) -> Cell:
         return Cell(model, regime, setting, scale.max_epochs, seed, default_momentum(model))

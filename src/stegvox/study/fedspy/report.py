@@ -9,6 +9,7 @@ from stegvox.federate.plan import default_momentum
 from stegvox.study.document import Block, Command, Heading, Paragraph, Picture, Table
 from stegvox.study.fedspy import grid, paper
 from stegvox.study.fedspy.figures import METRIC_NAMES, draw_curves, draw_sweep, draw_times
+from stegvox.study.fedspy.poisoning_report import poisoning_section
 from stegvox.study.fedspy.results import Record, Results, distinct, select
 from stegvox.study.regimes import CENTRAL, FEDSPY, FEDSTEG, LOCAL
 
@@ -37,7 +38,7 @@ def report(results: Results) -> list[Block]:
     for name, section in sections.items():
         if by_experiment[name] or (name == grid.TIMING and results.detection_times):
             blocks += section(by_experiment[name])  # type: ignore[operator]
-    return blocks
+    return [*blocks, *(poisoning_section(results.poisoning) if results.poisoning else ())]
 
 
 def _opening(results: Results) -> Iterator[Block]:

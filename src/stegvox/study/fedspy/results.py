@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -12,7 +12,7 @@ from typing import Any, Self
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
 
-VERSION = 1
+VERSION = 2
 METRICS = ("accuracy", "fpr", "fnr", "auc")
 
 
@@ -92,6 +92,7 @@ class Results:
     speakers: list[int]
     detection_times: list[dict[str, Any]]
     records: Sequence[Record]
+    poisoning: list[dict[str, Any]] = field(default_factory=list)  # which version 1 lacks
 
     def to_json(self) -> str:
         """A record to a line, to five decimals, so that two runs can be compared as text."""

@@ -3,7 +3,8 @@
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import joblib
 import torch
@@ -13,6 +14,7 @@ from stegvox.detect.learner import Learner
 from stegvox.detect.models.network import build_network
 from stegvox.study.fedspy.cell import deal, run_cell, tests_of
 from stegvox.study.fedspy.grid import Cell, Hiding
+from stegvox.study.fedspy.poisoning import Trial, prepare_trial, run_trial
 from stegvox.study.fedspy.store import Store
 from stegvox.study.regimes import FEDSTEG, FEDSTEG_EPOCHS
 
@@ -28,10 +30,7 @@ def run_cells(cells: Sequence[Cell], store: Store) -> None:
     missing = [cell for cell in wanted if not store.has(cell)]
     if not missing:
         return
-    workers = min(joblib.cpu_count(), _GPU_WORKERS if torch.cuda.is_available() else len(missing))
-    with joblib.parallel_config("loky", n_jobs=workers, inner_max_num_threads=1), warnings.catch_warnings():
-        # Between two cells, joblib replaces a worker whose memory has grown. No work is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+    with _processes(len(missing)) as workers:
         costs = _estimate_seconds(missing, store)
         log.info(
             "%d of %d cells to train: roughly %d min in %d processes. Repeat the command to resume.",
@@ -48,6 +47,26 @@ def run_cells(cells: Sequence[Cell], store: Store) -> None:
         parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
         for done, cell in enumerate(parallel(joblib.delayed(run_cell)(c, store) for c in longest_first), 1):
             log.info("Cell %d of %d: %s, %s", done, len(missing), cell.model, cell.regime)
+
+
+def run_trials(trials: Sequence[Trial], store: Store) -> None:
+    if not (missing := [trial for trial in trials if not store.has(trial)]):
+        return
+    for trial in {trial.sites: trial for trial in missing}.values():  # so that no two workers race
+        prepare_trial(trial, store)
+    with _processes(len(missing)):
+        parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+        for done, trial in enumerate(parallel(joblib.delayed(run_trial)(t, store) for t in missing), 1):
+            log.info("Poisoning %d of %d: %d sites, %s", done, len(missing), trial.sites, trial.lie)
+
+
+@contextmanager
+def _processes(jobs: int) -> Iterator[int]:
+    workers = min(joblib.cpu_count(), _GPU_WORKERS if torch.cuda.is_available() else jobs)
+    with joblib.parallel_config("loky", n_jobs=workers, inner_max_num_threads=1), warnings.catch_warnings():
+        # Between two jobs, joblib replaces a worker whose memory has grown. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        yield workers
 
 
 def _estimate_seconds(cells: Sequence[Cell], store: Store) -> dict[Cell, float]:

@@ -8,17 +8,21 @@ from pathlib import Path
 
 import joblib
 import torch
+from llvmlite.binding import get_host_cpu_name
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths, check_output_folder, write_bytes
+from stegvox.core.progress import log
 from stegvox.federate.plan import Plan
 from stegvox.study.document import Picture, to_html, to_markdown
 from stegvox.study.fedspy import grid
 from stegvox.study.fedspy.cell import site_languages
 from stegvox.study.fedspy.grid import EXPERIMENTS, SIZES, Cell
+from stegvox.study.fedspy.liars import LIES
+from stegvox.study.fedspy.poisoning import LEAST_SPEAKERS, plan_trials
 from stegvox.study.fedspy.report import report
 from stegvox.study.fedspy.results import Record, Results
-from stegvox.study.fedspy.runner import run_cells
+from stegvox.study.fedspy.runner import run_cells, run_trials
 from stegvox.study.fedspy.speech import find_speech
 from stegvox.study.fedspy.store import Store
 from stegvox.study.fedspy.timing import detection_times
@@ -45,15 +49,27 @@ def study_fedspy(
             raise StegvoxError(f"no {noun} is named '{unknown[0]}'; choose from {', '.join(known)}")
     Plan(grid.MODELS[0], 1, seed=seed + SIZES[size].repeats - 1)  # refuses a seed out of range
     cache = Path(out, "cache")
-    check_output_folder(out, force=force or (cache / "data").is_dir())
+    check_output_folder(out, force=force or (cache / "data").is_dir(), inputs=speech)
     store = Store(cache, find_speech(speech))
     languages = store.speech.languages
     planned = grid.plan_cells(SIZES[size], len(languages), seed)
     planned = {name: cells for name, cells in planned.items() if name in chosen}
+    speakers = [len({one.speaker for one in side}) for side in (store.speech.training, store.speech.test)]
+    trials = plan_trials(SIZES[size].poisoning, [*LIES][: SIZES[size].lies], seed) * (
+        grid.POISONING in chosen
+    )
+    if trials and speakers[0] < LEAST_SPEAKERS:
+        lack = f"poisoning needs {LEAST_SPEAKERS} speakers to train on, and the speech has {speakers[0]}"
+        if not planned:
+            raise StegvoxError(lack)
+        log.warning("Leaving an experiment out: %s.", lack)
+        trials = []
     run_cells([cell for cells in planned.values() for cell in cells], store)
+    run_trials(trials, store)
 
     options = [f"--{size}"] * (size != "standard") + [f"--seed {seed}"] * (seed != 0)
-    options += [f"--only {','.join(planned)}"] * (len(planned) < len(EXPERIMENTS))
+    named = [name for name in EXPERIMENTS if name in chosen]
+    options += [f"--only {','.join(named)}"] * (len(named) < len(EXPERIMENTS))
     timed = planned.pop(grid.TIMING, [])
     settings = grid.agency_settings(SIZES[size].others, len(languages))
     scenarios = {setting: name for name, setting in settings.items()}
@@ -62,7 +78,8 @@ def study_fedspy(
         options=" ".join(options),
         hardware=_hardware(),
         languages=languages,
-        speakers=[len({one.speaker for one in side}) for side in (store.speech.training, store.speech.test)],
+        speakers=speakers,
+        poisoning=[store.load(trial)[0] for trial in trials],
         detection_times=detection_times(timed, store) if timed else [],
         records=[
             _record(name, scenarios.get(cell.setting, ""), cell, store)
@@ -114,6 +131,6 @@ def _record(experiment: str, scenario: str, cell: Cell, store: Store) -> Record:
 
 
 def _hardware() -> str:
-    processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    processor = get_host_cpu_name()
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    return f"{joblib.cpu_count()} cores ({processor}) and {gpu}"
+    return f"{joblib.cpu_count()} cores ({platform.machine()}, {processor}) and {gpu}"
