@@ -15,7 +15,7 @@ _PUBLIC = {
     "write_stream": "streams.writer",
     "decode": "g729.decoder",
     "decode_file": "streams.playback",
-    "format_codewords": "g729.files.codewords",
+    "format_codewords": "streams.codewords",
     "encode": "embedding.messaging",
     "embed": "embedding.messaging",
     "embed_file": "embedding.messaging",

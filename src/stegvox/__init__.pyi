@@ -21,7 +21,6 @@ from stegvox.federate.provision import provision as provision
 from stegvox.federate.serving import serve as serve
 from stegvox.federate.simulation import simulate as simulate
 from stegvox.g729.decoder import decode as decode
-from stegvox.g729.files.codewords import format_codewords as format_codewords
 from stegvox.g729.frames import Stream as Stream
 from stegvox.hiding.dataset import build_pcm_dataset as build_pcm_dataset
 from stegvox.hiding.model import export_hider as export_hider
@@ -34,6 +33,7 @@ from stegvox.scanning.export import export as export
 from stegvox.scanning.report import write_report as write_report
 from stegvox.scanning.result import ScanResult as ScanResult
 from stegvox.scanning.scanner import scan as scan
+from stegvox.streams.codewords import format_codewords as format_codewords
 from stegvox.streams.playback import decode_file as decode_file
 from stegvox.streams.reader import read_stream as read_stream
 from stegvox.streams.reader import read_streams as read_streams

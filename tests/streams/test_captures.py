@@ -205,7 +205,7 @@ def test_a_call_that_turns_to_encryption_keeps_only_its_clear_part(read):
     (track,) = read(b.pcap(b.on_wire(b.call(clear + [random.bytes(10) for _ in range(200)]))))
     assert 370 <= len(speech_of(track)) <= 400
     assert speech_of(track) == clear[: len(speech_of(track))]
-    assert "frames that are not G.729" in track.notes[0]
+    assert "frames that are damaged or not G.729" in track.notes[0]
 
 
 @pytest.mark.parametrize("container", [b.pcap, b.pcapng])

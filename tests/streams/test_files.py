@@ -13,8 +13,8 @@ from stegvox.core import source
 from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Kind
 from stegvox.g729.files import limits
-from stegvox.g729.files.codewords import format_codewords
 from stegvox.g729.frames import FIELD_NAMES, pack
+from stegvox.streams.codewords import format_codewords
 from stegvox.streams.reader import read_stream
 from stegvox.streams.track import NotG729Error
 from stegvox.streams.writer import write_stream

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from stegvox.core.arrays import at_every_byte
+from stegvox.core.arrays import spans as spans
 from stegvox.core.frames import Bytes
 
 Integers = NDArray[np.int64]
 Table = NDArray[np.void]
 
-_PADDING = bytes(64)
+_PADDING = bytes(80)
 
 
 class Octets:
@@ -51,17 +53,6 @@ class Octets:
                 at_every_byte(target, f"V{size}")[places[alike]] = at_every_byte(self.content, f"V{size}")[
                     starts[alike]
                 ]
-
-
-def at_every_byte(content: bytes | Bytes, dtype: DTypeLike) -> NDArray[Any]:
-    """A view with an item of this type at each offset."""
-    return np.ndarray(len(content) - np.dtype(dtype).itemsize + 1, dtype, content, strides=(1,))
-
-
-def spans(starts: Integers, counts: Integers, step: int = 1) -> Integers:
-    """Join the ranges that have these starts and numbers of members."""
-    shifts: Integers = np.repeat(starts - step * (np.cumsum(counts) - counts), counts)
-    return shifts + np.arange(0, step * len(shifts), step)
 
 
 def join_tables(tables: list[Table]) -> Table:

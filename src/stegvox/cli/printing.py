@@ -59,7 +59,14 @@ class Printer:
         if self._format == "csv" and not self._has_heading:
             self._print(records.csv_line(None))
         if self._format == "table" and (self.summary.verdicts.total() or not self.errors):
-            self._print(table.format_table(self.results if self._is_sorted else [], self.summary, self._only))
+            self._print(
+                table.format_table(
+                    self.results if self._is_sorted else [],
+                    self.summary,
+                    self._only,
+                    is_narrow=sys.stdout.isatty(),
+                )
+            )
 
     @property
     def status(self) -> int:

@@ -57,9 +57,9 @@ def codewords(
     stream: StreamNumber = None,
 ) -> None:
     """Print a tab-separated line for each speech frame."""
-    from stegvox.g729.files.codewords import format_codewords
-    from stegvox.streams.reader import read_stream
+    from stegvox.streams.codewords import format_codewords
+    from stegvox.streams.reader import read_fields
 
-    frames = read_stream(source, ssrc=ssrc, number=stream)
+    frames = read_fields(source, ssrc=ssrc, number=stream)
     names = None if fields is None else fields.replace(",", " ").split()
     sys.stdout.writelines(format_codewords(frames, names, header=header, name=source))

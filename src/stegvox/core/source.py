@@ -69,7 +69,7 @@ class Source:
         return self.peek(HEAD_BYTES)
 
     def peek(self, size: int) -> bytes:
-        while len(self._unread) < size and (part := self._read(HEAD_BYTES)):
+        while len(self._unread) < size and (part := self._read(max(HEAD_BYTES, len(self._unread)))):
             self._unread += part
         return self._unread[:size]
 

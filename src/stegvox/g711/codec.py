@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.core.codec import Codec, Pcm
+from stegvox.core.codec import Codec, Payloads, Pcm, Split, split_evenly
 from stegvox.core.frames import Bytes, FrameStream, Mask
 from stegvox.core.source import Source
 from stegvox.g711 import files
@@ -16,24 +16,34 @@ _BLOCK_FRAMES = 2000
 
 
 class G711(Codec):
-    title, schema, payload_types = "G.711", SCHEMA, {"pcmu": 0, "pcma": 8}
-    frame_bytes, sid_bytes, is_divisible, is_self_evident = FRAME_SAMPLES, 0, True, False
+    name, title, schemas, payload_types = "g711", "G.711", (SCHEMA,), {"pcmu": 0, "pcma": 8}
+    is_divisible, is_self_evident, keeps_gaps = True, False, False
+    packet_frames, sdp_options = 2, ""
     suffixes = files.SUFFIXES
 
-    def recognise(self, packed: Bytes) -> str | None:
-        layout = files.find_layout(packed.tobytes())
+    def recognise(self, payloads: Payloads) -> str | None:
+        layout = files.find_layout(split_evenly(payloads, FRAME_SAMPLES).packed.tobytes())
         return layout.law if layout else None
+
+    def split(self, payloads: Payloads, options: str) -> Split:
+        return split_evenly(payloads, FRAME_SAMPLES)
 
     def foreign(self, packed: Bytes) -> Mask:
         return np.zeros(len(packed), bool)  # any byte is a sample
 
-    def to_stream(
+    def to_streams(
         self, packed: Bytes, kinds: NDArray[np.uint8], positions: NDArray[np.int64], name: str
-    ) -> FrameStream:
-        return FrameStream(fields_of(packed, name), kinds, positions, FIELD_NAMES, SCHEMA)
+    ) -> list[FrameStream]:
+        return [FrameStream(fields_of(packed, name), kinds, positions, FIELD_NAMES, SCHEMA)]
 
-    def to_packed(self, stream: FrameStream) -> Bytes:
-        return CODE_OF[stream.fields]
+    def sent_frames(self, stream: FrameStream) -> list[bytes]:
+        return [
+            row.tobytes() * is_sent
+            for row, is_sent in zip(CODE_OF[stream.fields], stream.is_speech.tolist(), strict=True)
+        ]
+
+    def speech_bytes(self, stream: FrameStream) -> Bytes:
+        return CODE_OF[stream.fields[stream.is_speech]]
 
     def encoding_name(self, stream: FrameStream) -> str:
         return law_of(stream.fields)
@@ -48,8 +58,8 @@ class G711(Codec):
             samples[stream.positions[rows] - start] = SAMPLE_OF.take(stream.fields[rows])
             yield samples.ravel()
 
-    def read_file(self, source: Source) -> list[FrameStream] | None:
-        return files.read(source) if files.resembles(source.head, source.name) else None
+    def read_file(self, source: Source) -> list[list[FrameStream]] | None:
+        return [[one] for one in files.read(source)] if files.resembles(source.head, source.name) else None
 
     def file_bytes(self, stream: FrameStream, suffix: str) -> bytes:
         return files.file_bytes(stream, suffix)

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from stegvox.core.codec import Codec, Pcm
+from stegvox.core.codec import Codec, Payloads, Pcm, Split, split_evenly
 from stegvox.core.frames import Bytes, FrameStream, Kind, Mask
 from stegvox.core.source import Source
 from stegvox.g729 import files, payload
@@ -23,13 +23,23 @@ from stegvox.g729.frames import (
 
 
 class G729(Codec):
-    title, schema, payload_types = "G.729", SCHEMA, {"g729": 18}
-    frame_bytes, sid_bytes, is_divisible, is_self_evident = FRAME_BYTES, SID_BYTES, False, True
+    name, title, schemas, payload_types = "g729", "G.729", (SCHEMA,), {"g729": 18}
+    is_divisible, is_self_evident, keeps_gaps = False, True, False
+    packet_frames, sdp_options = 2, ""
     suffixes = (".g729", ".g729a", ".729", ".raw", ".bin", ".dat", "", ".bit", ".wav")
 
-    def recognise(self, packed: Bytes) -> str | None:
-        may_be = len(packed) and payload.fails_parity(packed).mean() < 0.25  # far cheaper than the proof
-        return "g729" if may_be and payload.is_surely_g729(packed) else None
+    def recognise(self, payloads: Payloads) -> str | None:
+        """By all of each payload, or by its first frame where something else follows."""
+        sizes = payloads.sizes - payloads.sizes % FRAME_BYTES
+        for most in (sizes, FRAME_BYTES) if sizes.max(initial=0) <= 4 * FRAME_BYTES else (sizes,):
+            packed = split_evenly(payloads._replace(sizes=np.minimum(sizes, most)), FRAME_BYTES).packed
+            may_be = len(packed) and payload.fails_parity(packed).mean() < 0.25  # far cheaper than the proof
+            if may_be and payload.is_surely_g729(packed):
+                return self.name
+        return None
+
+    def split(self, payloads: Payloads, options: str) -> Split:
+        return split_evenly(payloads, FRAME_BYTES, SID_BYTES)
 
     def foreign(self, packed: Bytes) -> Mask:
         failed = payload.fails_parity(packed)
@@ -39,15 +49,20 @@ class G729(Codec):
             return np.ones_like(failed)
         return payload.in_bursts(failed)
 
-    def to_stream(
+    def to_streams(
         self, packed: Bytes, kinds: NDArray[np.uint8], positions: NDArray[np.int64], name: str
-    ) -> Stream:
-        return payload.to_stream(packed, kinds, positions)
+    ) -> list[FrameStream]:
+        return [payload.to_stream(packed, kinds, positions)]
 
-    def to_packed(self, stream: FrameStream) -> Bytes:
-        packed, sids = pack(stream.fields), np.equal(stream.kinds, Kind.SID)
-        packed[sids, :SID_BYTES] = pack(stream.fields[sids, : len(SID_FIELD_BITS)], SID_FIELD_BITS)
-        return packed
+    def sent_frames(self, stream: FrameStream) -> list[bytes]:
+        speech, sids = pack(stream.fields), pack(stream.fields[:, : len(SID_FIELD_BITS)], SID_FIELD_BITS)
+        return [
+            (speech if kind == Kind.SPEECH else sids)[row].tobytes() if kind <= Kind.SID else b""
+            for row, kind in enumerate(stream.kinds.tolist())
+        ]
+
+    def speech_bytes(self, stream: FrameStream) -> Bytes:
+        return pack(stream.fields[stream.is_speech])
 
     def encoding_name(self, stream: FrameStream) -> str:
         return "g729"
@@ -57,10 +72,10 @@ class G729(Codec):
 
         return decode_blocks(cast(Stream, stream))
 
-    def read_file(self, source: Source) -> list[FrameStream] | None:
-        return files.read(source)
+    def read_file(self, source: Source) -> list[list[FrameStream]] | None:
+        return [[stream] for stream in files.read(source) or ()] or None
 
     def file_bytes(self, stream: FrameStream, suffix: str) -> bytes:
-        packed = pack(stream.fields[stream.is_speech])
+        packed = self.speech_bytes(stream)
         writers = {".wav": wav.file_bytes, ".bit": serial.file_bytes}
         return writers[suffix](packed) if suffix in writers else packed.tobytes()

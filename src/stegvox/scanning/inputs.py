@@ -158,9 +158,9 @@ def _read_other(path: PathLike, source: Source) -> list[Track]:
             return [Track(source.name, codec="pcm", audio=measure_audio(path))]
         except NotAudioError:
             raise NotG729Error(
-                f"{source.name}: is neither a capture, G.729, G.711 nor audio in a known format"
+                f"{source.name}: is neither a capture, a codec's frames nor audio in a known format"
             ) from None
-    if tracks[0].frames and tracks[0].frames.codec != "g729" and again.head.startswith((b"RIFF", b".snd")):
+    if tracks[0].frames and tracks[0].frames.codec == "g711" and again.head.startswith((b"RIFF", b".snd")):
         tracks[0] = replace(tracks[0], audio=measure_audio(path))
     return tracks
 

@@ -131,6 +131,14 @@ def gather_evidence(track: Track, analysers: Sequence[Analyser], false_alarm_rat
         for name, stretches in seen.timelines.items():
             drawn = _later(np.array(stretches, np.float32).reshape(-1, 3), offset)
             timelines[analyser.name, name] = _joined(timelines.get((analyser.name, name)), drawn)
+    read = [passage for analyser, passage in runs if analyser.reads_payload]
+    for passage in track.passages:
+        if passage.frames and passage.frames.speech_frames and not any(passage is one for one in read):
+            unexamined += passage.frames.speech_frames / passage.frames.schema.frames_per_second
+            notes += [f"no analyser reads its frames of {passage.frames.codec}"] * bool(read)
+            shortfall = shortfall or (
+                f"no analyser reads {passage.frames.codec}" if passage is track else None
+            )
     was_read, seconds, flow = any(analyser.reads_payload for analyser, _ in runs), track.seconds, track.flow
     result = ScanResult(
         track.file,

@@ -27,11 +27,16 @@ _SEGMENTS_SHOWN = 3
 
 
 def format_table(
-    results: list[ScanResult], summary: Summary | None = None, only: Collection[str] = ()
+    results: list[ScanResult],
+    summary: Summary | None = None,
+    only: Collection[str] = (),
+    *,
+    is_narrow: bool = False,
 ) -> str:
     """A row per stream, with those of one call together, then the summary.
 
-    Unless `only` names the verdicts to show, calls with nothing but unsupported streams are just counted.
+    Unless `only` names the verdicts to show, calls with nothing but unsupported streams are just counted. If
+    it `is_narrow`, a row's details go on a line of their own.
     """
     rows = []
     for call in gather_calls(result for result in results if not only or result.verdict in only):
@@ -41,11 +46,14 @@ def format_table(
                 for column in _OF_THE_CALL:
                     row[column] = '"' if row[column] and row[column] == first[column] else row[column]
             rows += [first, *rest]
-    columns = [column for column in zip(_HEADINGS, *rows, strict=True) if any(column[1:])]
+    below = [row.pop() if is_narrow else "" for row in rows]
+    headings = _HEADINGS[:-1] if is_narrow else _HEADINGS
+    columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
     padded = [
         [cell.ljust(width) for cell in column] for column in columns for width in [max(map(len, column))]
     ]
     lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    lines[1:] = [f"{line}\n    {text}" if text else line for line, text in zip(lines[1:], below, strict=True)]
     return "\n".join([*lines, format_summary(summary or summarise(results))])
 
 

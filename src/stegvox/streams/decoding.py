@@ -11,7 +11,7 @@ from stegvox.capture.rtp import timestamp_steps
 from stegvox.capture.sdp import Format
 from stegvox.core.codec import Pcm
 from stegvox.core.errors import StegvoxError
-from stegvox.streams.codecs import CODECS
+from stegvox.streams.codecs import codec_of
 from stegvox.streams.formats import PLAYERS, Player
 from stegvox.streams.timeline import find_gaps
 from stegvox.streams.track import Track
@@ -30,7 +30,7 @@ class Sound(NamedTuple):
 
 def is_playable(track: Track) -> bool:
     if track.frames is not None:
-        return True
+        return not track.is_echo
     return track.codec in PLAYERS and not track.is_encrypted and not track.voice["cut"].all()
 
 
@@ -40,7 +40,7 @@ def decode_track(track: Track) -> Sound:
         raise StegvoxError(f"{track}: lasts more than {MAX_HOURS} hours, gaps included; split it")
     if stream := track.frames:
         stream.require(stream.schema.field_names, track.file, "decoding")
-        return Sound(stream.schema.sample_rate, CODECS[stream.codec].decode_blocks(stream))
+        return Sound(stream.schema.sample_rate, codec_of(stream.codec).decode_blocks(stream))
     assert track.flow is not None
     player, announced = PLAYERS[track.codec], track.flow.formats.get(int(track.voice["type"][0]))
     form = announced if announced and announced.name == track.codec else Format(track.codec)

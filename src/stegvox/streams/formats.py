@@ -9,13 +9,7 @@ from stegvox.capture.sdp import Format
 
 Split = Callable[[bytes, Format], list[bytes]]
 
-# By frame type, the bits of a frame (RFC 4867, 3.6; 3GPP TS 26.201, table 2).
-AMR_BITS = {
-    "amr": (95, 103, 118, 134, 148, 159, 204, 244, 39, *[0] * 7),
-    "amr-wb": (132, 177, 253, 285, 317, 365, 397, 461, 477, 40, *[0] * 6),
-}
 G723_BYTES = (24, 20, 4, 1)  # by the lowest two bits (RFC 3551, 4.5.3)
-_MAX_AMR_FRAMES = 32
 
 
 def _whole(payload: bytes, _: Format) -> list[bytes]:
@@ -43,38 +37,6 @@ def _dvi4(payload: bytes, _: Format) -> list[bytes]:
     """RFC 3551, 4.5.1. A WAV block has the same header in the other byte order, and the nibbles swapped."""
     codes = np.frombuffer(payload[4:], np.uint8)
     return [payload[1::-1] + payload[2:4] + (codes << 4 | codes >> 4).tobytes()] if len(codes) else []
-
-
-def amr_frames(payload: bytes, form: Format) -> list[bytes]:
-    """As an .amr file stores them.
-
-    Of the two packings (RFC 4867, 4.3 and 4.4), the one that fits is taken.
-    """
-    prefers_aligned = "octet-align=1" in form.options.replace(" ", "")
-    for is_aligned in (prefers_aligned, not prefers_aligned):
-        if frames := _unpack_amr(payload, AMR_BITS[form.name], is_aligned):
-            return frames
-    return []
-
-
-def _unpack_amr(payload: bytes, sizes: tuple[int, ...], is_aligned: bool) -> list[bytes]:
-    number, left = int.from_bytes(payload), 8 * len(payload)
-
-    def take(bits: int) -> int:
-        nonlocal left
-        value = number >> max(left - bits, 0) & (1 << bits) - 1
-        left -= bits + is_aligned * (-bits % 8)
-        return value
-
-    take(4)
-    entries = [take(6)]
-    while entries[-1] & 0x20 and len(entries) < _MAX_AMR_FRAMES:
-        entries.append(take(6))
-    frames = []
-    for entry in entries:
-        bits = sizes[entry >> 1 & 15]
-        frames.append(bytes([(entry & 0x1F) << 2]) + (take(bits) << -bits % 8).to_bytes(-(-bits // 8)))
-    return frames if 0 <= left < 8 else []
 
 
 @dataclass(frozen=True)
@@ -106,8 +68,6 @@ PLAYERS = {
     "ilbc": Player("ilbc", split=_ilbc),
     "speex": Player("speex", has_any_clock=True),
     "opus": Player("libopus", 48_000),
-    "amr": Player("amrnb", split=amr_frames),
-    "amr-wb": Player("amrwb", 16_000, amr_frames),
     "l16": Player("pcm_s16be", has_any_clock=True),
     "l24": Player("pcm_s24be", has_any_clock=True),
     "l8": Player("pcm_u8", has_any_clock=True),

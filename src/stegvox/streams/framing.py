@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stegvox.amr import payload as amr_payload
+from stegvox.amr.frames import NARROW, WIDE, Band
 from stegvox.capture.octets import Integers, Octets
 from stegvox.g729.frames import FRAME_BYTES, SID_BYTES
 from stegvox.streams import opus
-from stegvox.streams.formats import AMR_BITS, G723_BYTES
+from stegvox.streams.formats import G723_BYTES
 
 BROKEN = -1
 _GSM_BYTES, _GSM_SIGNATURE = 33, 0xD  # RFC 3551, 4.5.8
@@ -79,30 +81,9 @@ def _mpa(octets: Octets, starts: Integers, sizes: Integers) -> Integers:
     return np.where(is_synced & (octets.number(starts + 2, 2) < 0x1000), sizes, BROKEN)
 
 
-def _amr(name: str, octets: Octets, starts: Integers, sizes: Integers) -> Integers:
-    """By the packing (RFC 4867, 4.3 and 4.4) that fits more payloads. CRCs and interleaving are not read."""
-    tight = _amr_packed(name, octets, starts, sizes, is_aligned=False)
-    if (tight == sizes).all():
-        return tight
-    aligned = _amr_packed(name, octets, starts, sizes, is_aligned=True)
-    return max((tight, aligned), key=lambda own: (own == sizes).sum() + (4 * (sizes - own) < own).sum())
-
-
-def _amr_packed(name: str, octets: Octets, starts: Integers, sizes: Integers, is_aligned: bool) -> Integers:
-    frame_bits = np.array(AMR_BITS[name])
-    is_known = (frame_bits > 0) | (np.arange(16) >= 14)  # lost, or no data
-    frame_bits += is_aligned * (-frame_bits % 8)
-    first, entry_bits = (8, 8) if is_aligned else (4, 6)
-    total, goes_on, is_valid = np.full(len(sizes), first), np.ones(len(sizes), bool), sizes > 0
-    for index in range(_MAX_FRAMES):
-        entries = _bits(octets, starts, first + index * entry_bits, 5)
-        total += goes_on * (entry_bits + frame_bits[entries & 15])
-        is_valid &= ~goes_on | is_known[entries & 15]
-        goes_on &= entries > 15
-        if not goes_on.any():
-            break
-    own = -(-total // 8)
-    return np.where(is_valid & (own <= sizes), own, BROKEN)
+def _amr(band: Band, octets: Octets, starts: Integers, sizes: Integers) -> Integers:
+    own = amr_payload.own_sizes(band, octets.content, starts, sizes)
+    return np.where(own > 0, own, BROKEN)
 
 
 def _speex(octets: Octets, starts: Integers, sizes: Integers) -> Integers:
@@ -135,5 +116,5 @@ _FRAMINGS: dict[str, Framing] = {
     "mpa": _mpa,
     "speex": _speex,
     "opus": _opus,
-    **{name: functools.partial(_amr, name) for name in AMR_BITS},
+    **{band.name: functools.partial(_amr, band) for band in (NARROW, WIDE)},
 }

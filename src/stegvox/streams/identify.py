@@ -20,6 +20,7 @@ from stegvox.streams.track import Track
 
 _MAX_NOISE_BYTES = 1 + 16  # a level and reflection coefficients (RFC 3389)
 _SIDE_CHANNELS = {EVENTS: "DTMF events", "tone": "tones", COMFORT_NOISE: "comfort noise", FEC: "FEC"}
+_MISSHAPEN = "packets that are not whole frames"
 _USUAL_PACKET_SECONDS = 0.02
 
 
@@ -49,10 +50,12 @@ def identify(file: str, flow: Flow) -> Track | None:
     for part in ordering.side_by_side(payloads):
         for name in voices:
             if (is_own := _named(part, codecs, [name])).any():
-                passages.append(_passage(replace(track, codec=name), part, is_own, voices, left_out))
+                passages += _passages(replace(track, codec=name), part, is_own, voices, left_out)
     began = min(passage.voice["time"][0] for passage in passages)
     passages = [replace(one, offset=round(float(one.voice["time"][0] - began), 2)) for one in passages]
-    main, *others = sorted(passages, key=lambda passage: (passage.frames is None, -len(passage.voice)))
+    main, *others = sorted(
+        passages, key=lambda passage: (passage.frames is None, -len(passage.voice), passage.is_echo)
+    )
     notes = [
         *_remarks(flow, payloads, codecs),
         *(note for passage in passages for note in passage.notes),
@@ -69,11 +72,11 @@ def _is_stream(flow: Flow, payloads: Table, codecs: dict[int, str]) -> bool:
     is_announced = kind in flow.formats and bool(flow.media) and not flow.packets["malformed"].all()
     if is_announced or name not in BY_ENCODING:
         return is_announced
-    codec, whole = BY_ENCODING[name], payloads[~payloads["cut"]]
-    frames = recognition.frames_of(codec, flow, whole, whole["size"].astype(np.int64) // codec.frame_bytes)
+    codec, whole = BY_ENCODING[name], recognition.as_payloads(flow, payloads[~payloads["cut"]][:1000])
     if len(flow.packets) == 1:  # the only packet of its capture
+        frames = codec.split(whole, "").packed
         return codec.is_self_evident and len(frames) > 0 and not codec.foreign(frames).any()
-    return codec.recognise(frames[:2000]) is not None
+    return codec.recognise(whole) is not None
 
 
 def _named(payloads: Table, codecs: dict[int, str], names: list[str]) -> Mask:
@@ -86,8 +89,10 @@ def _select(payloads: Table, chosen: Mask) -> Table:
     return payloads if chosen.all() else payloads.take(np.flatnonzero(chosen))
 
 
-def _passage(track: Track, part: Table, is_own: Mask, voices: list[str], left_out: Counter[str]) -> Track:
-    """The payloads of one codec, with its frames if it has any.
+def _passages(
+    track: Track, part: Table, is_own: Mask, voices: list[str], left_out: Counter[str]
+) -> list[Track]:
+    """The payloads of one codec, with the frames of each mode.
 
     `left_out` counts the packets that give none.
     """
@@ -98,37 +103,42 @@ def _passage(track: Track, part: Table, is_own: Mask, voices: list[str], left_ou
         kind = track.voice["type"][0]
         left_out[f"packets of another codec ({name}, payload type {kind})"] += len(track.voice)
         unnamed = f"payload type {kind}, which no SDP in the capture names"
-        return replace(track, reason=f"another codec: {unnamed if name == UNKNOWN else name.upper()}")
+        return [replace(track, reason=f"another codec: {unnamed if name == UNKNOWN else name.upper()}")]
 
-    sizes, cut = part["size"], is_own & part["cut"]
-    least = 1 if codec.is_divisible else codec.frame_bytes
-    usable = is_own & ~cut & (sizes > 0) & ((sizes >= least) | (sizes == codec.sid_bytes))
-    misshapen = is_own & ~usable & ~cut & ((sizes > 0) | flow.packets["malformed"][part["packet"]])
+    cut, malformed = is_own & part["cut"], is_own & flow.packets["malformed"][part["packet"]]
+    usable = is_own & ~cut & (part["size"] > 0)
     left_out[f"packets {CUT_SHORT}"] += int(cut.sum())
-    left_out["packets that are not whole frames"] += int(misshapen.sum())
+    left_out[_MISSHAPEN] += int(malformed.sum())
     if not len(chosen := np.flatnonzero(usable)):
-        cause = CUT_SHORT if cut.any() else "not whole frames" if misshapen.any() else "empty"
-        return replace(track, reason=f"its packets are {cause}")
+        return [replace(track, reason=f"its packets are {CUT_SHORT if cut.any() else 'empty'}")]
     is_break = np.r_[False, np.diff(part["take"]) != 0] | _named(part, track.codecs, voices) & ~is_own
-    breaks = Breaks(
-        *(np.diff(np.cumsum(events)[chosen]) > 0 for events in (part["lost"] + (cut | misshapen), is_break))
-    )
-    voice = _select(part, usable)
+    events = part["lost"] + (cut | malformed), is_break
+    breaks, voice = Breaks(*(np.diff(np.cumsum(some)[chosen]) > 0 for some in events)), _select(part, usable)
     laid = lay_out(codec, name, flow, voice, breaks, 0)
-    if laid.foreign_frames and (surplus := recognition.surplus_bytes(voice, name) or 0) >= least:
+    if laid.foreign_frames and (surplus := int(recognition.surplus_bytes(voice, name) or 0)) > 0:
         laid = min(
-            laid, lay_out(codec, name, flow, voice, breaks, int(surplus)), key=lambda one: one.foreign_frames
+            laid, lay_out(codec, name, flow, voice, breaks, surplus), key=lambda one: one.foreign_frames
         )
-    per_second, frames = codec.schema.frames_per_second, laid.stream.speech_frames
+    left_out[_MISSHAPEN] += int(laid.is_empty.sum())
+    per_second, frames = codec.schemas[0].frames_per_second, sum(one.speech_frames for one in laid.streams)
     track = replace(track, unexamined_seconds=laid.foreign_frames / per_second)
-    if not len(laid.stream.kinds) or frames < min(laid.foreign_frames, per_second):
-        return replace(track, reason=f"its payloads are not {codec.title} frames")
+    if not laid.streams or frames < min(laid.foreign_frames, per_second):
+        return [replace(track, reason=f"its payloads are not {codec.title} frames")]
     faults = {
-        f"frames that are not {codec.title}": laid.foreign_frames,
-        "bytes after the frames": laid.surplus_bytes,
+        f"frames that are damaged or not {codec.title}": laid.foreign_frames,
+        "bytes after the frames": laid.spare_bytes,
     }
     notes = tuple(f"left out: {count} {what}" for what, count in faults.items() if count)
-    return replace(track, frames=laid.stream, frame_places=laid.places, notes=notes)
+    first, *others = (
+        replace(
+            track, frames=stream, frame_places=None if laid.places is None else laid.places[stream.is_speech]
+        )
+        for stream in laid.streams
+    )
+    return [
+        replace(first, notes=notes),
+        *(replace(one, is_echo=True, unexamined_seconds=0) for one in others),
+    ]
 
 
 def _odd_side_packets(flow: Flow, payloads: Table, codecs: dict[int, str]) -> Counter[str]:

@@ -56,6 +56,8 @@ def _g729_first(path: PathLike) -> Iterator[Track]:
     for wants_g729 in (True, False):
         for track in read_streams(path) if wants_g729 or has_others else ():
             for passage in track.passages:
+                if passage.is_echo:
+                    continue
                 if (passage.codec == "g729") == wants_g729:
                     yield passage
                 else:

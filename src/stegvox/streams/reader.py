@@ -3,18 +3,23 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
+from stegvox.core.codec import Codec
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike
-from stegvox.core.frames import FrameStream
+from stegvox.core.frames import FrameStream, Kind
+from stegvox.core.pipes import rereadable
 from stegvox.core.progress import log
 from stegvox.core.source import Source, open_source
 from stegvox.g729 import files as g729_files
 from stegvox.g729.frames import Stream
 from stegvox.streams.captures import is_capture, read_capture
-from stegvox.streams.codecs import CODECS
-from stegvox.streams.track import NotG729Error, Track
+from stegvox.streams.codecs import CODECS, codec_of
+from stegvox.streams.track import NoStreamError, NotG729Error, Track
 
 _MAX_LISTED, _MAX_COMPRESSIONS = 8, 3
 
@@ -31,7 +36,7 @@ def open_input(path: PathLike, stop: threading.Event | None = None) -> Iterator[
 
 
 def read_streams(path: PathLike) -> Iterator[Track]:
-    """Yield each stream of a capture, or of a file of G.729 or G.711. "-" is standard input.
+    """Yield each stream of a capture, or of a file of a codec's frames. "-" is standard input.
 
     Streams are built one at a time: memory stays low as long as the caller does not keep them all.
 
@@ -47,26 +52,32 @@ def read_file(source: Source, codec: str | None = None) -> list[Track]:
     """The streams of a file that is not a capture, in any codec or in this one."""
     if not source.head:
         raise source.error("is empty")
-    for each in [CODECS[codec]] if codec else CODECS.values():
-        if streams := each.read_file(source):
-            channels = [(f"channel {number} of {len(streams)}",) for number in range(1, len(streams) + 1)]
+    for each in [codec_of(codec)] if codec else CODECS.values():
+        if channels := each.read_file(source):
             return [
-                Track(
-                    source.name,
-                    None,
-                    each.encoding_name(stream),
-                    stream,
-                    notes=(*channel * (len(streams) > 1), *source.notes),
+                _file_track(
+                    source, each, modes, [f"channel {number} of {len(channels)}"] * (len(channels) > 1)
                 )
-                for stream, channel in zip(streams, channels, strict=True)
+                for number, modes in enumerate(channels, 1)
             ]
-    title = CODECS[codec].title if codec else " or ".join(each.title for each in CODECS.values())
+    title = codec_of(codec).title if codec else "a codec's frames"
     if g729_files.AUDIO_MAGIC.match(source.head):
         raise NotG729Error(f"{source.name}: is audio in another format, not {title}")
     if g729_files.is_plain_text(source.head):
         raise NotG729Error(f"{source.name}: is text, but not G.729 codewords: it has no rows of numbers")
     raise NotG729Error(
         f"{source.name}: is not {title}: neither a capture, aligned frames nor codeword text in UTF-8"
+    )
+
+
+def _file_track(source: Source, codec: Codec, modes: list[FrameStream], notes: list[str]) -> Track:
+    first, *others = (Track(source.name, None, codec.encoding_name(stream), stream) for stream in modes)
+    damaged = codec.keeps_gaps * np.count_nonzero(modes[0].kinds == Kind.LOST.value)
+    return replace(
+        first,
+        notes=(*notes, *source.notes, *[f"left out: {damaged} damaged frames"] * bool(damaged)),
+        unexamined_seconds=damaged / modes[0].schema.frames_per_second,
+        others=tuple(replace(one, is_echo=True) for one in others),
     )
 
 
@@ -84,9 +95,9 @@ def read_frames(
                 yield from whole.passages
 
     def is_usable(track: Track) -> bool:
-        return track.frames is not None and track.frames.codec == codec
+        return track.frames is not None and codec in (track.frames.codec, codec_of(track.frames.codec).name)
 
-    for count, track in choose(tracks(), is_usable, path, f"readable {CODECS[codec].title}", ssrc, number):
+    for count, track in choose(tracks(), is_usable, path, f"readable {_title(codec)}", ssrc, number):
         yield count, track, cast(FrameStream, track.frames)
 
 
@@ -115,7 +126,9 @@ def choose(
         log.warning("%s: passed over %s", name, _list(others))
     if not found:
         listed = f"; it has {_list(others)}" if others else ""
-        raise StegvoxError(f"{name}: holds no {'such' if count else wanted} stream{listed}")
+        raise (StegvoxError if count else NoStreamError)(
+            f"{name}: holds no {'such' if count else wanted} stream{listed}"
+        )
 
 
 def read_g729(
@@ -131,7 +144,7 @@ def read_track(path: PathLike, codec: str, *, ssrc: int | None = None, number: i
         choices.append(_describe(count, track))
     if len(choices) > 1:
         raise StegvoxError(
-            f"{path}: holds {len(choices)} {CODECS[codec].title} streams; "
+            f"{path}: holds {len(choices)} {_title(codec)} streams; "
             f"choose one with --ssrc or --stream: {_list(choices)}"
         )
     return track
@@ -142,8 +155,25 @@ def read_stream(path: PathLike, *, ssrc: int | None = None, number: int | None =
     return cast(Stream, read_track(path, "g729", ssrc=ssrc, number=number).frames)
 
 
+def read_fields(path: PathLike, *, ssrc: int | None = None, number: int | None = None) -> FrameStream:
+    """Like `read_stream`. Without G.729, it takes the next codec whose frames are not just samples."""
+    path, refusals = rereadable(path), []
+    for codec in sorted(CODECS.values(), key=lambda codec: codec.name != "g729"):
+        try:
+            if not codec.is_divisible:
+                return cast(FrameStream, read_track(path, codec.name, ssrc=ssrc, number=number).frames)
+        except (NotG729Error, NoStreamError) as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _title(codec: str) -> str:
+    return CODECS[codec].title if codec in CODECS else codec.upper()
+
+
 def _describe(number: int, track: Track) -> str:
-    return f"stream {number} ({f'{track.rtp}, ' if track.rtp else ''}{track.seconds:.1f} s)"
+    mode = f"{track.frames.codec}, " if track.frames and track.frames.codec not in CODECS else ""
+    return f"stream {number} ({f'{track.rtp}, ' if track.rtp else ''}{mode}{track.seconds:.1f} s)"
 
 
 def _list(descriptions: list[str]) -> str:

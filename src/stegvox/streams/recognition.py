@@ -3,14 +3,11 @@
 import numpy as np
 
 from stegvox.capture.flow import Flow
-from stegvox.capture.octets import Integers, Table, spans
+from stegvox.capture.octets import Table
 from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE, PADDED, sequence_steps, timestamp_steps
-from stegvox.capture.sdp import Format
-from stegvox.core.codec import Codec
-from stegvox.core.frames import Bytes
+from stegvox.core.codec import Payloads
 from stegvox.streams import opus
 from stegvox.streams.codecs import BY_ENCODING, CODECS
-from stegvox.streams.formats import amr_frames
 from stegvox.streams.redundancy import FEC, fec_mismatches
 
 UNKNOWN, EVENTS, COMFORT_NOISE = "unknown", "telephone-event", "cn"
@@ -37,7 +34,7 @@ def name_types(flow: Flow, payloads: Table) -> dict[int, str]:
     if len(kinds) > 1 and (unnamed := [kind for kind in kinds if names[kind] == UNKNOWN]):
         for codec in CODECS.values():
             if codec.is_self_evident and (
-                name := _recognise(codec, flow, _sample(_of_types(payloads, unnamed)))
+                name := codec.recognise(as_payloads(flow, _sample(_of_types(payloads, unnamed))))
             ):
                 names |= dict.fromkeys(unnamed, name)
     return names
@@ -46,15 +43,15 @@ def name_types(flow: Flow, payloads: Table) -> dict[int, str]:
 def _name(flow: Flow, kind: int, payloads: Table) -> str:
     label, sample = flow.formats[kind].name if kind in flow.formats else UNKNOWN, _sample(payloads)
     for codec in CODECS.values():
-        if label in codec.payload_types:
-            return label
+        if label in BY_ENCODING and (label in codec.payload_types or not codec.is_self_evident):
+            continue
         may_overrule = codec.is_self_evident or (
             (kind >= FIRST_DYNAMIC_TYPE or label == UNKNOWN)
             and label not in BYTES_PER_TICK
             and label not in ("l8", "l16")
-            and surplus_bytes(payloads, next(iter(codec.payload_types))) == 0
+            and (not codec.is_divisible or surplus_bytes(payloads, next(iter(codec.payload_types))) == 0)
         )
-        if may_overrule and (name := _recognise(codec, flow, sample)):
+        if may_overrule and (name := codec.recognise(as_payloads(flow, sample))):
             return name
     if "g726" in label:  # its rate shows, although its packing does not
         rates = (f"{label.partition('g726')[0]}g726-{rate}" for rate in (16, 24, 32, 40))
@@ -67,20 +64,7 @@ def _name(flow: Flow, kind: int, payloads: Table) -> str:
         return UNKNOWN
     if opus.resembles(flow.octets, payloads[: 2 * _SAMPLE_PACKETS]):
         return "opus"
-    if name := _amr_name(flow, sample[:_LEAST_PACKETS]):
-        return name
     return FEC if len(payloads) < len(flow.packets) and fec_mismatches(flow, sample).mean() < 0.1 else UNKNOWN
-
-
-def _amr_name(flow: Flow, sample: Table) -> str | None:
-    """By whether each payload's table of contents accounts for its length."""
-    contents = [
-        flow.octets.content[start : start + size] for start, size in sample[["start", "size"]].tolist()
-    ]
-    fitting = (
-        name for name in ("amr", "amr-wb") if all(amr_frames(content, Format(name)) for content in contents)
-    )
-    return next(fitting, None) if sample["size"].max() > EVENT_BYTES else None
 
 
 def _of_types(payloads: Table, kinds: list[int]) -> Table:
@@ -93,20 +77,8 @@ def _sample(payloads: Table) -> Table:
     return payloads.take(rows[:: max(len(rows) // _SAMPLE_PACKETS, 1)])
 
 
-def _recognise(codec: Codec, flow: Flow, sample: Table) -> str | None:
-    """By all of each payload, or by its first frame where something else follows."""
-    counts = (sample["size"] // codec.frame_bytes).astype(np.int64)
-    name = codec.recognise(frames_of(codec, flow, sample, counts))
-    is_short = codec.is_self_evident and counts.max(initial=0) <= 4
-    return name or (
-        codec.recognise(frames_of(codec, flow, sample, np.minimum(counts, 1))) if is_short else None
-    )
-
-
-def frames_of(codec: Codec, flow: Flow, payloads: Table, counts: Integers) -> Bytes:
-    """The first `counts` frames of each payload."""
-    size = codec.frame_bytes
-    return flow.octets.rows(spans(payloads["start"], counts, size), size)
+def as_payloads(flow: Flow, payloads: Table) -> Payloads:
+    return Payloads(flow.octets.content, payloads["start"], payloads["size"].astype(np.int64))
 
 
 def surplus_bytes(payloads: Table, name: str) -> float | None:
@@ -134,7 +106,7 @@ def encryption(flow: Flow, voice: Table, name: str) -> str | None:
     else:
         return None
     sample = _sample(later)
-    if name in BY_ENCODING and _recognise(BY_ENCODING[name], flow, sample):
+    if name in BY_ENCODING and BY_ENCODING[name].recognise(as_payloads(flow, sample)):
         return None
     return f"encrypted (SRTP), {reason}" if _may_be_ciphertext(flow, sample) else None
 

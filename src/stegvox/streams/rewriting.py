@@ -12,15 +12,15 @@ from stegvox.capture import writing
 from stegvox.capture.container import SECOND
 from stegvox.capture.flow import Flow
 from stegvox.capture.layers import peel_all
-from stegvox.capture.octets import Octets, at_every_byte
+from stegvox.capture.octets import Integers, Octets
 from stegvox.capture.walk import LINK, Walk
 from stegvox.capture.wire import checksum
 from stegvox.capture.writing import Record
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, atomic_output
-from stegvox.core.frames import FrameStream
+from stegvox.core.frames import Bytes, FrameStream
 from stegvox.streams.captures import CaptureFile
-from stegvox.streams.codecs import CODECS
+from stegvox.streams.codecs import codec_of
 from stegvox.streams.reader import open_input
 from stegvox.streams.track import Track
 
@@ -40,16 +40,15 @@ def rewrite_frames(
     path: PathLike, track: Track, stream: FrameStream, out: PathLike, *, force: bool = False
 ) -> None:
     """Put the speech frames of `stream` where those of `track` stand, in copies of a packet too."""
-    flow, codec = track.flow, CODECS[stream.codec]
+    flow, codec = track.flow, codec_of(stream.codec)
     assert flow is not None
     if track.frame_places is None or (flow.packets["offset"] < 0).any():
         raise StegvoxError(
             f"{track}: its frames are divided between packets, so they cannot be changed in place"
         )
-    size, content = codec.frame_bytes, np.frombuffer(flow.octets.content, np.uint8).copy()
-    at_every_byte(content, f"V{size}")[track.frame_places] = codec.to_packed(stream)[stream.is_speech].view(
-        f"V{size}"
-    )[:, 0]
+    content = np.frombuffer(flow.octets.content, np.uint8).copy()
+    assert track.frames is not None
+    _flip(content, track.frame_places, codec.speech_bytes(stream) ^ codec.speech_bytes(track.frames))
     changed, first_copies = {}, dict[bytes, bytes]()
     for row, (number, offset, length) in enumerate(flow.packets[["number", "offset", "length"]].tolist()):
         start = flow.starts[row]
@@ -65,6 +64,17 @@ def rewrite_frames(
             yield record
 
     _write(patched(), out, force)
+
+
+def _flip(content: Bytes, places: Integers, changes: Bytes) -> None:
+    """Invert the bits that are set in `changes`, each row of which starts at the bit that `places` gives."""
+    rows, columns = np.nonzero(changes)
+    words, at = (
+        changes[rows, columns].astype(np.int64) << 8 - (places[rows] & 7),
+        (places[rows] >> 3) + columns,
+    )
+    np.bitwise_xor.at(content, at, (words >> 8).astype(np.uint8))
+    np.bitwise_xor.at(content, at + 1, words.astype(np.uint8))
 
 
 def rewrite_packets(

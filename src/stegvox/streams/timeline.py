@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stegvox.capture.flow import Flow
-from stegvox.capture.octets import Integers, Table, spans
+from stegvox.capture.octets import Integers, Octets, Table
 from stegvox.capture.rtp import sequence_steps, timestamp_steps
-from stegvox.core.codec import Codec
+from stegvox.core.codec import Codec, Payloads
 from stegvox.core.frames import FrameStream, Kind, Mask
 
 _CLOCK_SLACK_SECONDS = 3  # a network may delay a packet this long
@@ -23,59 +23,77 @@ class Breaks(NamedTuple):
 
 
 class LaidOut(NamedTuple):
-    stream: FrameStream
+    """`places` has a row for each of the streams', in bits. `is_empty` has one for each payload given."""
+
+    streams: list[FrameStream]
     places: Integers | None
     foreign_frames: int
-    surplus_bytes: int
+    spare_bytes: int
+    is_empty: Mask
 
 
 def lay_out(codec: Codec, name: str, flow: Flow, voice: Table, breaks: Breaks, tag_bytes: int) -> LaidOut:
     """A row for each frame and each gap. `tag_bytes` at the end of each payload are left out."""
-    schema, octets, size = codec.schema, flow.octets, codec.frame_bytes
-    starts, sizes = voice["start"], np.maximum(voice["size"].astype(np.int64) - tag_bytes, 0)
-    ticks, times, is_rejoined = timestamp_steps(voice), voice["time"], False
-    if codec.is_divisible and (sizes % size).any():
-        goes_on = (ticks == sizes[:-1]) & (sequence_steps(voice) == 1)
-        if is_rejoined := bool((goes_on & (sizes[:-1] % size > 0)).any()):
-            firsts = np.flatnonzero(np.r_[True, ~goes_on])
-            octets = type(octets)(octets.join(starts, sizes).tobytes())
-            sizes, times, ticks = (
-                np.add.reduceat(sizes, firsts),
-                times[firsts],
-                timestamp_steps(voice.take(firsts)),
-            )
-            starts, breaks = np.cumsum(sizes) - sizes, Breaks(*(mask[firsts[1:] - 1] for mask in breaks))
-    speech, spare = np.divmod(sizes, size)
-    free = (ticks + schema.frame_samples // 2) // schema.frame_samples - speech[:-1]
-    # A descriptor that the next packet leaves no time for is surplus.
-    has_sid = (spare == codec.sid_bytes) & (spare > 0) & (np.r_[free != 0, True] | (speech == 0))
-    counts = speech + has_sid
-    broken = breaks.missing | breaks.interrupted
-    gaps = np.r_[
-        find_gaps(free - has_sid[:-1], counts, times, broken, has_sid[:-1], schema.frames_per_second), 0
-    ]
-
-    places = spans(starts, speech, size)
-    frames = octets.rows(places, size)
-    foreign, has_gap = codec.foreign(frames), gaps > 0
-    ends = np.cumsum(counts + has_gap) - has_gap
-    kinds, positions = np.zeros(ends[-1], np.uint8), np.ones(ends[-1] + 1, np.int64)
-    kinds[ends[has_sid] - 1] = Kind.SID
-    kinds[ends[has_gap]] = np.where(breaks.missing[has_gap[:-1]], Kind.LOST, Kind.NOT_SENT)
-    positions[0], positions[ends[has_gap] + 1] = 0, gaps[has_gap]
-    speech_rows, packed = np.flatnonzero(kinds == Kind.SPEECH.value), frames
-    if len(speech_rows) < len(kinds):
-        packed = np.zeros((len(kinds), size), np.uint8)
-        packed.view(f"V{size}")[speech_rows, 0] = frames.view(f"V{size}")[:, 0]
-    if has_sid.any():
-        packed[ends[has_sid] - 1, : codec.sid_bytes] = octets.rows(
-            (starts + size * speech)[has_sid], codec.sid_bytes
+    schema, known = codec.schemas[0], flow.formats.get(int(voice["type"][0]))
+    sizes = np.maximum(voice["size"].astype(np.int64) - tag_bytes, 0)
+    payloads, rows = Payloads(flow.octets.content, voice["start"], sizes), np.arange(len(voice))
+    if codec.is_divisible and (sizes % schema.frame_samples).any():
+        payloads, rows = _rejoined(flow, voice, sizes, schema.frame_samples) or (payloads, rows)
+    is_rejoined = payloads.content is not flow.octets.content
+    counts, frames, kinds, places, spare = codec.split(payloads, known.options if known else "")
+    is_empty = np.zeros(len(voice), bool)
+    is_empty[rows] = (counts == 0) & (not codec.is_divisible)
+    if not counts.any():
+        return LaidOut([], None, 0, 0, is_empty)
+    rows, spare, counts = rows[counts > 0], spare[counts > 0], counts[counts > 0]
+    if len(rows) < len(voice):
+        missing = breaks.missing | is_empty[1:]
+        breaks = Breaks(
+            *(np.diff(np.r_[0, np.cumsum(mask)][rows]) > 0 for mask in (missing, breaks.interrupted))
         )
-    kinds[speech_rows[foreign]] = Kind.LOST
-    stream = codec.to_stream(packed, kinds, np.cumsum(positions[:-1]), name)
-    places = places[stream.is_speech[speech_rows]]
-    surplus = int(spare[~has_sid].sum()) * (not is_rejoined) + tag_bytes * len(voice)
-    return LaidOut(stream, None if is_rejoined else places, int(foreign.sum()), surplus)
+        voice = voice.take(rows)
+
+    free = (timestamp_steps(voice) + schema.frame_samples // 2) // schema.frame_samples - counts[:-1]
+    lasts = np.cumsum(counts) - 1
+    # A descriptor that the next packet leaves no time for is surplus.
+    if len(
+        surplus := np.flatnonzero((kinds[lasts[:-1]] == Kind.SID.value) & (free == -1) & (counts[:-1] > 1))
+    ):
+        kept = np.delete(np.arange(len(kinds)), lasts[surplus])
+        frames, kinds, places = frames[kept], kinds[kept], places[kept]
+        counts[surplus], free[surplus] = counts[surplus] - 1, 0
+    may_pause = kinds[np.cumsum(counts[:-1]) - 1] != Kind.SPEECH.value
+    broken = breaks.missing | breaks.interrupted
+    gaps = find_gaps(free, counts, voice["time"], broken, may_pause, schema.frames_per_second)
+
+    is_speech = kinds == Kind.SPEECH.value
+    foreign = np.flatnonzero(is_speech)[codec.foreign(frames if is_speech.all() else frames[is_speech])]
+    kinds[foreign] = Kind.LOST
+    unread = np.count_nonzero(kinds == Kind.LOST.value)
+    lengths = np.ones(len(kinds), np.int64)
+    if (has_gap := gaps > 0).any():
+        before = np.cumsum(counts[:-1])[has_gap]
+        kinds = np.insert(kinds, before, np.where(breaks.missing[has_gap], Kind.LOST, Kind.NOT_SENT))
+        frames, places = np.insert(frames, before, 0, axis=0), np.insert(places, before, -1)
+        lengths = np.insert(lengths, before, gaps[has_gap])
+    streams = codec.to_streams(frames, kinds, np.cumsum(lengths) - lengths, name)
+    spare_bytes = int(spare.sum()) * (not is_rejoined) + tag_bytes * len(voice)
+    return LaidOut(streams, None if is_rejoined else places, int(unread), spare_bytes, is_empty)
+
+
+def _rejoined(
+    flow: Flow, voice: Table, sizes: Integers, frame_bytes: int
+) -> tuple[Payloads, Integers] | None:
+    """Payloads that follow on from one another as one, with the row of each first.
+
+    None if no frame is divided.
+    """
+    goes_on = (timestamp_steps(voice) == sizes[:-1]) & (sequence_steps(voice) == 1)
+    if not (goes_on & (sizes[:-1] % frame_bytes > 0)).any():
+        return None
+    firsts = np.flatnonzero(np.r_[True, ~goes_on])
+    joined, sums = Octets(flow.octets.join(voice["start"], sizes).tobytes()), np.add.reduceat(sizes, firsts)
+    return Payloads(joined.content, np.cumsum(sums) - sums, sums), firsts
 
 
 def find_gaps(

@@ -32,6 +32,10 @@ class NotG729Error(StegvoxError):
     """A file holds no frames of the codec that was asked for. It may still be ordinary audio."""
 
 
+class NoStreamError(StegvoxError):
+    """A capture holds no stream of the kind that was asked for."""
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """One stream of a file, in any codec.
@@ -45,12 +49,14 @@ class Track:
         lost_packets: the sequence numbers that never arrived.
         notes: what was wrong with the stream or left out of it.
         unexamined_seconds: of packets that are neither in any `frames` nor explained.
-        others: its passages in another codec, or from a second sender at the same time.
+        others: its passages in another codec or mode, or from a second sender at the same time.
         offset: the seconds from the start of the stream to that of `frames`.
+        is_echo: whether it is only another mode's view of a passage before it, with the same sound.
         payloads: a `PAYLOAD` for each distinct one, as they were sent, with redundancy unwrapped.
         voice: those of them that this passage plays.
         codecs: what each payload type turned out to be. `flow.formats` says what it claimed.
-        frame_places: where each speech frame stands in the flow's octets, unless some span two packets.
+        frame_places: the bit of the flow's octets at which each speech frame starts, unless some span
+            packets.
     """
 
     file: str
@@ -65,6 +71,7 @@ class Track:
     unexamined_seconds: float = 0
     others: tuple["Track", ...] = ()
     offset: float = 0
+    is_echo: bool = False
     flow: Flow | None = field(default=None, repr=False)
     payloads: Table = field(default_factory=lambda: np.zeros(0, PAYLOAD), repr=False)
     voice: Table = field(default_factory=lambda: np.zeros(0, PAYLOAD), repr=False)

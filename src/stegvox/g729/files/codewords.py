@@ -3,11 +3,10 @@
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Fields
 from stegvox.core.source import Source
 from stegvox.g729.files.limits import MAX_FRAMES, check_length
@@ -20,7 +19,6 @@ _CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f]")
 _MAX_TITLE_LINES = 50
 _MAX_LINE_BYTES = 10_000
 _MAX_BYTES = 400 * MAX_FRAMES  # 15 numbers as NumPy's savetxt spells them
-_BLOCK_FRAMES = 1 << 14
 
 
 def is_text(head: bytes) -> bool:
@@ -44,25 +42,6 @@ def read_codewords(source: Source) -> Stream:
         if line_number > 3 * MAX_FRAMES:
             raise source.error(f"has more than {3 * MAX_FRAMES:,} lines; split it")
     return Stream.of_speech(np.concatenate(parts), tuple(name for name in FIELD_NAMES if name in names))
-
-
-def format_codewords(
-    stream: Stream, fields: Iterable[str] | None = None, *, header: bool = False, name: str = "the stream"
-) -> Iterator[str]:
-    """Yield blocks of tab-separated lines, a line for each speech frame. `fields` defaults to all known."""
-    chosen = stream.known_fields if fields is None else tuple(field.upper() for field in fields)
-    if unknown := [field for field in chosen or [""] if field not in FIELD_NAMES]:
-        raise StegvoxError(f"no field is named '{unknown[0]}'; choose from {','.join(FIELD_NAMES)}")
-    stream.require(chosen, name, "the choice of fields")
-    stream.warn_of_dropped_time(f"{name}: codeword text")
-    if header:
-        yield "\t".join(chosen) + "\n"
-    columns = [FIELD_NAMES.index(field) for field in chosen]
-    line = "\t".join(["%d"] * len(columns)) + "\n"
-    speech = np.flatnonzero(stream.is_speech)
-    for start in range(0, len(speech), _BLOCK_FRAMES):
-        block = stream.fields[speech[start : start + _BLOCK_FRAMES]][:, columns]
-        yield line * len(block) % tuple(block.ravel().tolist())
 
 
 def _lines(block: bytes) -> list[str]:
