@@ -216,8 +216,8 @@ def test_the_commands_of_the_sensor_page(calls, tmp_path):
         sudo() {{ case "$*" in *"-w -"*) cat replay.pcap;; esac; }}
         stegvox() {{
           if [[ $* != *--follow* ]]; then command stegvox "$@" || [ $? = 1 ]; return; fi
-          command stegvox "$@" & until [ -s alerts.jsonl ]; do kill -0 $!; sleep 0.2; done; kill $!; wait $!
-          || [ $? = 1 ]
+          command stegvox "$@" & until [ -s alerts.jsonl ]; do kill -0 $!; sleep 0.2; done
+          kill $!; wait $! || [ $? = 1 ]
         }}
     """
     environment = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}

@@ -18,7 +18,42 @@ _EXTRAS["nvflare"] = "federate"
 _CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 
 
+_BY_USER = {
+    "For analysts": ("scan", "export", "decode", "calibrate"),
+    "For consortia": ("federate",),
+    "For researchers": (
+        "demo",
+        "encode",
+        "codewords",
+        "dataset",
+        "train",
+        "pretrain",
+        "evaluate",
+        "describe",
+        "compare",
+        "study",
+    ),
+    "For hiding": ("embed", "extract", "hide", "reveal", "train-hider", "export-hider"),
+}
+_PLUG_INS = {"Plug-in methods": "stegvox.embedders", "Plug-in detectors": "stegvox.detectors"}
+
+
 class _Commands(TyperGroup):
+    def format_commands(self, context: Any, formatter: Any) -> None:
+        from importlib import metadata
+
+        listed = {name for names in _BY_USER.values() for name in names}
+        for title, names in {**_BY_USER, "Other commands": sorted(self.commands.keys() - listed)}.items():
+            if names:
+                with formatter.section(title):
+                    formatter.write_dl(
+                        [(name.ljust(12), self.commands[name].get_short_help_str(90)) for name in names]
+                    )
+        for title, group in _PLUG_INS.items():
+            if plug_ins := sorted(metadata.entry_points(group=group).names):
+                with formatter.section(title):
+                    formatter.write_text(", ".join(plug_ins))
+
     def invoke(self, context: Any) -> Any:
         try:
             try:

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from stegvox.scanning.analyser import Analyser, Finding, score_of
 from stegvox.scanning.result import CLEAN, INCONCLUSIVE, STEGO, UNSUPPORTED, ScanResult
 from stegvox.scanning.windows import DEFAULT_FALSE_ALARM_RATE
+from stegvox.streams.codecs import SCHEMAS
 from stegvox.streams.track import Track
 
 _MAX_UNEXAMINED_SECONDS = 1
+_REPLACING_METHODS = ("late", "replace")
 _MAX_SEGMENTS, _MAX_NOTES, _MAX_STRETCHES, _MAX_RECOVERED_BYTES = 1000, 20, 240, 1 << 20
 
 
@@ -155,13 +157,34 @@ def gather_evidence(track: Track, analysers: Sequence[Analyser], false_alarm_rat
         sip=flow.sip if flow else None,
         packets=len(flow.packets) if flow else 0,
         encrypted=track.is_encrypted,
-        examined=tuple(sorted(examined, key=lambda name: (name != "packets", name))),
-        findings=_merged(findings),
+        examined=tuple(sorted(examined, key=lambda name: (name not in ("packets", "payload"), name))),
+        findings=_merged(_beside_replacements(findings)),
         surprise=surprise,
         examined_seconds=max(seconds - unexamined, 0) if was_read else 0,
         timelines=timelines,
     )
     return Evidence(result, was_read, was_read and shortfall is None, unexamined)
+
+
+def _beside_replacements(findings: list[Finding]) -> list[Finding]:
+    """Replaced payloads make odd frames, so a network's name for the same stretch is not to be trusted."""
+    replaced = [one for found in findings if found.method in _REPLACING_METHODS for one in found.segments]
+
+    def is_explained(found: Finding) -> bool:
+        shared = sum(
+            max(min(one.end, other.end) - max(one.start, other.start), 0)
+            for one in found.segments
+            for other in replaced
+        )
+        return (
+            found.analyser in SCHEMAS and 2 * shared > sum(one.end - one.start for one in found.segments) > 0
+        )
+
+    why = "its frames are odd where payloads were replaced"
+    return [
+        replace(found, method=None, rate=None, why=why) if is_explained(found) else found
+        for found in findings
+    ]
 
 
 def _shifted(finding: Finding, seconds: float) -> Finding:
