@@ -1,6 +1,10 @@
 """The recipe for the shipped `g711net`: varied covers and embedders, made afresh each round."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from stegvox.core.checkpoint import Checkpoint, fingerprint
 from stegvox.core.files import PathLike, Paths, as_paths, checkpoint_for
@@ -11,7 +15,7 @@ from stegvox.data.g711_covers import carried, talker, varied_g711
 from stegvox.data.g711_stego import LSB, MATCHING, METHODS, ZERO_SIGN, embed_somehow
 from stegvox.data.signals import Random
 from stegvox.data.varied import Corpus
-from stegvox.detect.calibration import Tally
+from stegvox.detect.calibration import TAIL_SHARE, Calibration, Tally
 from stegvox.detect.detector import Detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.g711_steps import SECOND, examine_g711
@@ -24,7 +28,8 @@ from stegvox.g711.levels import FRAME_SAMPLES, SAMPLE_RATE, SCHEMA
 MODEL = "g711net"
 _CLIP_FRAMES = 5 * SECOND
 _DECAY_SHARE = 0.6  # of the rounds, at the end, in which the learning rate falls to zero
-_CALIBRATION_SECONDS = 10
+_CALIBRATION_SECONDS, _CALIBRATION_CALLS = 10, 8  # calls for each of a round's covers
+_FAR_SHARE, _LEAST_TAIL = 0.01, 0.5
 _LEAST_CHANGES = 40  # in a clip; fewer carry nothing worth the name
 _TRAINING, _VALIDATION, _CALIBRATION = range(3)  # keep the random draws apart
 
@@ -35,7 +40,7 @@ def pretrain_g711(
     noise: Paths = (),
     out: PathLike,
     rounds: int,
-    covers: int = 1500,
+    covers: int = 1000,
     seed: int = 0,
     force: bool = False,
 ) -> Detector:
@@ -75,7 +80,9 @@ def pretrain_g711(
         "covers": covers,
         "speakers": len(trained.speech),
     }
-    detector = _calibrated(export_detector(learner.network, MODEL, how), held_out, 2 * covers, seed)
+    detector = _calibrated(
+        export_detector(learner.network, MODEL, how), held_out, _CALIBRATION_CALLS * covers, seed
+    )
     detector.save(out, force=force)
     progress.remove()
     return detector
@@ -117,11 +124,12 @@ def _draw_rate(method: str, random: Random) -> float:
 
 def _calibrated(detector: Detector, corpus: Corpus, calls: int, seed: int) -> Detector:
     """Measure the detector on clean calls, and on each method at each rate."""
-    tally = Tally.empty(detector.shape.channels, METHODS)
+    tally, calls_seen = Tally.empty(detector.shape.channels, METHODS), []
     for index in track(range(calls), "Calibrating"):
         random = np.random.default_rng([seed, _CALIBRATION, index])
         fields = varied_g711(corpus, _CALIBRATION_SECONDS * SAMPLE_RATE, random)
-        tally.add_clean(*examine_g711(detector, to_stream(fields)).by_second())
+        calls_seen.append(examine_g711(detector, to_stream(fields)).evidence)
+        tally.add_clean(calls_seen[-1], 1)
         method, rate = (*METHODS, UNKNOWN_METHOD)[index % 4], (index % 9 + 1) / 9
         cover = fields[: _CLIP_FRAMES * FRAME_SAMPLES]
         if (
@@ -129,4 +137,23 @@ def _calibrated(detector: Detector, corpus: Corpus, calls: int, seed: int) -> De
             >= _LEAST_CHANGES
         ):
             tally.add_stego(detector.evidence(to_stream(stego).fields[None]).mean(axis=1), method, rate)
-    return detector.calibrated(tally.vector, METHODS)
+    detector = detector.calibrated(tally.vector, METHODS)
+    return replace(
+        detector, calibration=_fitted_far_out(detector.require_calibration(), np.array(calls_seen))
+    )
+
+
+def _fitted_far_out(calibration: Calibration, evidence: NDArray[np.float32]) -> Calibration:
+    """With the tail through the top hundredth of (calls, seconds, channels), where thresholds lie.
+
+    The top tenth mostly shows how far beyond doubt a call is clean, which would make the tail far too wide.
+    """
+    shoulder, tail = calibration.shoulder.copy(), calibration.tail.copy()
+    for scale, seconds in enumerate(calibration.seconds.round().astype(int)):
+        means = sliding_window_view(evidence, seconds, axis=1).mean(axis=3).reshape(-1, evidence.shape[2])
+        top = np.sort(means, axis=0)[-max(round(_FAR_SHARE * len(means)), 2) :]
+        tail[scale] = np.maximum(top.mean(axis=0) - top[0], _LEAST_TAIL) * (
+            1 + (_FAR_SHARE * len(evidence)) ** -0.5
+        )
+        shoulder[scale] = top[0] - tail[scale] * np.log(TAIL_SHARE / _FAR_SHARE)
+    return replace(calibration, shoulder=shoulder, tail=tail)
