@@ -1,7 +1,8 @@
 """One RTP stream as it arrived."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,15 +23,15 @@ class RtpId:
         return f"{self.ssrc:#010x} {self.src} > {self.dst}"
 
 
-@dataclass(frozen=True)
-class Part:
-    """A long stream comes in parts, so that memory stays bounded. They share a `serial`.
+class Part(NamedTuple):
+    """A long stream comes in parts, so that memory stays bounded. They share a `serial` and a `start` time.
 
     A `preview` is a copy of the last seconds of a stream that goes on.
     """
 
     serial: int = 0
-    index: int = 0
+    start: float = 0
+    place: int = 0
     is_last: bool = True
     is_preview: bool = False
 
@@ -60,7 +61,7 @@ class Flow:
     has_handshake: bool = False
     channel: bytes = b""
     signalling_numbers: tuple[int, ...] = ()
-    part: Part = Part()
+    part: Part = field(default_factory=Part)
 
     @cached_property
     def formats(self) -> dict[int, Format]:

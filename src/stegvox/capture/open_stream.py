@@ -22,7 +22,7 @@ class OpenStream:
     Attributes:
         key: its channel, then its SSRC.
         serial: names this part in the spool. `part.serial` is that of the first part.
-        family: the streams that followed one another quickly on its channel, itself among them.
+        family: the streams that followed one another quickly on its channel, itself among them, if any did.
         weight: the captured packets that it stands for.
     """
 
@@ -43,7 +43,7 @@ class OpenStream:
     has_ended: bool = False
     channel: bytes = field(init=False)
     ends: tuple[bytes, bytes] = field(init=False)
-    family: list["OpenStream"] = field(default_factory=list)
+    family: list["OpenStream"] | None = None
 
     def __post_init__(self) -> None:
         self.channel = self.key[: 2 * ENDPOINT_BYTES]
@@ -52,11 +52,11 @@ class OpenStream:
     @property
     def is_stray(self) -> bool:
         """A quarter of all encrypted datagrams look like RTP, each with a new SSRC."""
-        return self.packets == 1 and self.call is None and not self.part.index
+        return self.packets == 1 and self.call is None and not self.part.place
 
     @property
     def is_brief(self) -> bool:
-        return self.seen - self.began < BRIEF_SECONDS and self.part.is_last and not self.part.index
+        return self.seen - self.began < BRIEF_SECONDS and self.part.is_last and not self.part.place
 
 
 def group_successors(family: list[OpenStream]) -> list[list[OpenStream]]:

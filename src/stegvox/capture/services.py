@@ -37,6 +37,7 @@ _OTHER_PORTS = {
     **{22: "SSH", 80: "HTTP", 443: "TLS or QUIC", 1194: "OpenVPN", 1720: "H.323", 2000: "SCCP"},
     **{3389: "remote desktop", 4569: "IAX2", 5061: "SIP over TLS", 51820: "WireGuard"},
 }
+_NAMED_PORTS = {*_PORTS_WITHOUT_MEDIA, *_OTHER_PORTS}
 _FIRST_PRIVATE_PORT = 10_000  # most from here on are drawn at random, and would each be a kind
 _MAX_KINDS = 10_000
 
@@ -76,8 +77,17 @@ def is_known_service(channel: bytes) -> bool:
 
 
 def _service_port(channel: bytes) -> int:
-    ports = int.from_bytes(channel[ENDPOINT_BYTES - 2 : ENDPOINT_BYTES]), int.from_bytes(channel[-2:])
-    return next((port for port in ports if port in _PORTS_WITHOUT_MEDIA or port in _OTHER_PORTS), min(ports))
+    source, destination = (
+        channel[ENDPOINT_BYTES - 2] << 8 | channel[ENDPOINT_BYTES - 1],
+        channel[-2] << 8 | channel[-1],
+    )
+    return (
+        source
+        if source in _NAMED_PORTS
+        else destination
+        if destination in _NAMED_PORTS
+        else min(source, destination)
+    )
 
 
 def is_fault_of_capture(kind: str) -> bool:

@@ -108,6 +108,8 @@ class Signalling:
 
         An end that many calls share, such as a media server's one port, says less than the other.
         """
+        if source not in self._by_endpoint and destination not in self._by_endpoint:
+            return None
         calls = [self._calls_at(end, number) for end in (destination, source)]
         live = [[call for call in known if call.holds_at(number, clock)] for known in calls]
         if both := [call for call in live[0] if call in live[1]]:

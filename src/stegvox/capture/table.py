@@ -86,13 +86,14 @@ class FlowTable:
         now = self.unwrapper.clock.now + quiet_seconds
         for stream in [stream for stream in self._open.values() if self._is_over(stream, now)]:
             self._end(stream)
+        if len(self._ended) > MAX_OPEN:
+            now = math.inf  # for families, which would hold their members
         if (excess := len(self._open) - MAX_OPEN) > 0:
             for stream in sorted(self._open.values(), key=lambda one: (one.packets > 1, one.seen))[:excess]:
                 self._end(stream)
             self._census.notes[
                 f"a flood of new flows: {{}} were closed early, to keep {MAX_OPEN:,} open"
             ] += excess
-            now = math.inf  # for families, which would hold their members
         strays = []
         for group in self._release(now):
             if len(group) == 1 and group[0].is_stray and self._census.packets > 1:
@@ -127,7 +128,7 @@ class FlowTable:
             wanted = stream.packets * _PREVIEW_SECONDS / (stream.seen - stream.began)
             counts = np.cumsum([run.rows[index + 1] - run.rows[index] for run, index in reversed(pieces)])
             flow = self._flow([stream], pieces[-1 - min(int(counts.searchsorted(wanted)), len(pieces) - 1) :])
-            yield replace(flow, part=replace(stream.part, is_preview=True))
+            yield replace(flow, part=stream.part._replace(is_preview=True))
 
     def oldest_number(self) -> int:
         """Of the first packet that a flow still to come depends on."""
@@ -209,22 +210,30 @@ class FlowTable:
             held.packets["type"].item(burst.start),
         )
         stream = OpenStream(
-            burst.key, serial, Part(serial), kind, None, burst.number, burst.number, clock, clock
+            burst.key,
+            serial,
+            Part(serial, held.packets["time"].item(burst.start)),
+            kind,
+            None,
+            burst.number,
+            burst.number,
+            clock,
+            clock,
         )
         before = self._latest.get(stream.channel)
         if full:
-            full.part = replace(full.part, is_last=False)
+            full.part = full.part._replace(is_last=False)
             self._end(full)
             stream.part, stream.call, stream.origin = (
-                Part(full.part.serial, full.part.index + 1),
+                Part(full.part.serial, full.part.start, full.part.place + 1),
                 full.call,
                 full.origin,
             )
         else:
             stream.call = self._signalling.call_at(*stream.ends, burst.number, clock)
             if before and self._succeeds(stream, before):
-                stream.family = before.family
-        stream.family.append(stream)
+                stream.family = before.family = before.family or [before]
+                stream.family.append(stream)
         self._open[burst.key] = self._latest[stream.channel] = self._latest[_sender(burst.key)] = stream
         return stream
 
@@ -232,8 +241,8 @@ class FlowTable:
         return (
             (stream.call, stream.payload_type) == (before.call, before.payload_type)
             and stream.began - before.began < BRIEF_SECONDS
-            and stream.began - before.family[0].began < self._limits.part_seconds
-            and len(before.family) < MAX_OPEN
+            and stream.began - (before.family or [before])[0].began < self._limits.part_seconds
+            and len(before.family or ()) < MAX_OPEN
         )
 
     def _attach_control(self, burst: _Burst, held: _Sorted) -> None:
@@ -255,7 +264,7 @@ class FlowTable:
             services.count_datagrams(self._census, channel, weight)
 
     def _is_over(self, stream: OpenStream, clock: float) -> bool:
-        idle_seconds = self._limits.idle_seconds if stream.packets > 1 or stream.part.index else _IDLE_SECONDS
+        idle_seconds = self._limits.idle_seconds if stream.packets > 1 or stream.part.place else _IDLE_SECONDS
         return clock - stream.seen > idle_seconds or clock >= (
             stream.call.media_ends if stream.call else math.inf
         )
@@ -272,15 +281,15 @@ class FlowTable:
 
     def _release(self, now: float) -> list[list[OpenStream]]:
         """A brief stream waits until no other of its family may yet turn out brief."""
-        groups = [[stream] for stream in self._ended if not stream.is_brief]
+        groups = [[stream] for stream in self._ended if not (stream.family and stream.is_brief)]
         families: dict[int, list[OpenStream]] = {}
         for stream in self._ended:
-            if stream.is_brief:
+            if stream.family and stream.is_brief:
                 families.setdefault(id(stream.family), []).append(stream)
         self._ended = []
         for members in families.values():
             if now < math.inf and any(
-                one.is_brief and not one.has_ended for one in reversed(members[0].family)
+                one.is_brief and not one.has_ended for one in reversed(members[0].family or [])
             ):
                 self._ended += members
             else:

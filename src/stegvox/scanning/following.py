@@ -19,6 +19,7 @@ from stegvox.capture.container import SECOND
 from stegvox.capture.table import Limits
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths, as_paths, write_bytes
+from stegvox.core.progress import log
 from stegvox.scanning.inputs import Event, Watch, as_ours, finish
 from stegvox.scanning.result import ScanResult
 from stegvox.streams.captures import Capture, CaptureFile
@@ -26,6 +27,7 @@ from stegvox.streams.reader import open_input
 from stegvox.streams.rotation import Opening, by_number, read_opening
 
 _FORMAT, _VERSION = "follow state", 1
+_EMPTY_CAPTURE_BYTES = 2000
 _POLL_SECONDS, _SETTLED_SECONDS, _MAX_TAILS = 0.25, 60, 8
 
 Written = tuple[str, float]  # a stream's endpoints, and the time of its last packet
@@ -96,6 +98,7 @@ class Follower:
         self._state = State(Path(state) if state else _default_state(self._folder))
         self._capture = Capture(str(self._folder), Limits())
         self._tails: list[_Tail] = []  # of the files that are not finished, in order
+        self._mentioned: set[Path] = set()
         self._taken = set(self._state.finished)
         self._openings: dict[tuple[str, int, int], Opening | None] = {}
 
@@ -144,10 +147,18 @@ class Follower:
                     self._openings[key] = known[key] if key in known else read_opening(path)
                     if opening := self._openings[key]:
                         found.append((opening.nanoseconds, by_number(path), opening, path))
+                    elif key not in known:
+                        self._mention(path, facts.st_size)
         present: dict[Opening, Path] = {}
         for *_, opening, path in sorted(found):
             present.setdefault(opening, path)
         return present
+
+    def _mention(self, path: Path, size: int) -> None:
+        """A small file may be a capture that has no packet yet."""
+        if size > _EMPTY_CAPTURE_BYTES and path not in self._mentioned:
+            self._mentioned.add(path)
+            log.warning("Skipped %s: it is not a capture that can be read", path)
 
     def _open(self, path: Path, opening: Opening) -> _Tail | None:
         closer = ExitStack()

@@ -61,6 +61,15 @@ class Evidence:
             return replace(result, verdict=INCONCLUSIVE, reason=reason)
         return replace(result, verdict=CLEAN, reason=None)
 
+    def since(self, start: float) -> "Evidence":
+        """Of a stream's last seconds, with times counted from the `start` of the whole."""
+        result, offset = self.result, max((self.result.start or start) - start, 0)
+        findings = tuple(_shifted(found, offset) for found in result.findings)
+        moved = replace(
+            result, start=start, seconds=round(offset + result.seconds, 2), findings=findings, timelines={}
+        )
+        return replace(self, result=moved)
+
     def followed_by(self, later: "Evidence") -> "Evidence":
         one, two = self.result, later.result
         offset = max((two.start or 0) - (one.start or 0), one.seconds)

@@ -186,8 +186,8 @@ class Scanner:
 
     def _alert(self, evidence: Evidence, origin: tuple[str, int], part: Part) -> Iterator[ScanResult]:
         """Each part's previews get less of the rate, so that the sum over any length is bounded."""
-        looks = _PREVIEWS_IN_A_PART * (part.index + 1) * (part.index + 2)
-        result = replace(evidence, parts=looks).verdict(self._alert_rate)
+        looks = _PREVIEWS_IN_A_PART * (part.place + 1) * (part.place + 2)
+        result = replace(evidence.since(part.start), parts=looks).verdict(self._alert_rate)
         if result.verdict == STEGO:
             self._alerted.add(origin)
             yield replace(result, ongoing=True, origin=origin)

@@ -140,10 +140,10 @@ def read_capture(source: Source) -> Iterator[Track]:
     for flow in capture.table.finish():
         track = capture.identify(flow)
         capture.count(flow.channel, flow.captured_packets, is_stream=track is not None)
-        if track and not flow.part.is_last and not flow.part.index:
+        if track and not flow.part.is_last and not flow.part.place:
             reason = f"longer than {MAX_HOURS} hours; split the capture"
             yield Track(source.name, flow.rtp, track.codec, reason=reason)
-        elif track and not flow.part.index:
+        elif track and not flow.part.place:
             yield replace(track, notes=(*notes, *track.notes))
     if damage:
         raise damage

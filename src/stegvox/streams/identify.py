@@ -66,7 +66,7 @@ def identify(file: str, flow: Flow) -> Track | None:
 
 
 def _is_stream(flow: Flow, payloads: Table, codecs: dict[int, str]) -> bool:
-    if flow.part.index or counts_like_rtp(flow.packets, strictly=is_known_service(flow.channel)):
+    if flow.part.place or counts_like_rtp(flow.packets, strictly=is_known_service(flow.channel)):
         return True
     kind, name = next(iter(codecs.items()))
     is_announced = kind in flow.formats and bool(flow.media) and not flow.packets["malformed"].all()
