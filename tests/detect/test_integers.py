@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import stegvox
 from stegvox.data.clips import MISSING
 from stegvox.detect.detector import open_graph
-from stegvox.detect.geometry_features import describe_frames
+from stegvox.detect.front_ends import find_front_end
 from stegvox.detect.integer_layer import IntegerLayer
 
 
@@ -47,7 +47,7 @@ def test_the_shipped_detector_gives_what_its_graph_does_whatever_the_batch(promp
     detector, clips = stegvox.load_detector("codecnet"), prompts.fields[:5000].reshape(50, 100, 15).copy()
     clips[::3, 40:42] = MISSING
     evidence = detector.evidence(clips)
-    expected = open_graph(detector.graph)(*describe_frames(clips))
+    expected = open_graph(detector.graph)(*find_front_end(detector.shape.front_end)(clips))
     np.testing.assert_allclose(evidence.mean(axis=1), expected.mean(axis=1), atol=0.01)
     np.testing.assert_allclose(detector.evidence(clips[7:8])[0], evidence[7], atol=1e-4)
 

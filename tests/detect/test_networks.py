@@ -6,12 +6,12 @@ import stegvox
 from stegvox.data.clips import MISSING, join
 from stegvox.data.splits import split_sites
 from stegvox.detect.detector import open_graph
+from stegvox.detect.excitation_features import describe_subframes
 from stegvox.detect.export import export_detector
-from stegvox.detect.geometry_features import describe_frames
 from stegvox.detect.models.network import build_network
 from stegvox.detect.models.operations import additive_scores, sum_rows
 
-MODELS = ["rnn-sm", "fcem", "drcm", "codecnet"]
+MODELS = ["rnn-sm", "fcem", "drcm", "codecnet", "codecnet-2"]
 
 
 def assert_same_with_gradients(fast, plain, *arguments):
@@ -58,7 +58,7 @@ def test_no_feature_reaches_across_a_gap(prompts):
     clip = prompts.fields[100:160].copy()
     clip[30] = MISSING
     for whole, before, after in zip(
-        *(describe_frames(part[None]) for part in (clip, clip[:30], clip[31:])), strict=True
+        *(describe_subframes(part[None])[:-1] for part in (clip, clip[:30], clip[31:])), strict=True
     ):
         assert np.array_equal(whole[:, :30], before)
         assert np.array_equal(whole[:, 31:], after)

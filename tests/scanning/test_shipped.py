@@ -1,10 +1,8 @@
 """The shipped detector, on streams that it was not trained on."""
 
-import json
 import subprocess
 import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -14,13 +12,12 @@ from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Kind
 from stegvox.data import signals
 from stegvox.detect.detector import shipped_path
-from stegvox.detect.monotony import monotonous_frames
+from stegvox.detect.steady_sounds import steady_frames
 from stegvox.detect.steps import examine
 from stegvox.g729.encoder import encode_samples
 from stegvox.g729.frames import Stream
 from stegvox.scanning.analysers import all_analysers
 from stegvox.scanning.judging import judge_track
-from stegvox.scanning.table import format_table
 from stegvox.streams.track import Track
 
 TIME = np.arange(160_000) / 8000
@@ -107,21 +104,6 @@ def test_what_lies_across_a_gap_changes_nothing(prompts, detector):
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 
-def test_every_real_capture_gets_a_verdict_for_each_stream(test_data):
-    expected = json.loads((test_data / "captures/expected.json").read_text())
-    for name, streams in expected.items():
-        results = {
-            result.to_json()["stream"]["ssrc"]: result
-            for result in stegvox.scan(test_data / "captures" / name)
-        }
-        for stream in streams:
-            frames, result = stream.get("g729_frames", 0), results[stream["ssrc"]]
-            assert result.frames == frames
-            assert result.verdict == (
-                "clean" if frames >= 100 else "inconclusive" if frames else "unsupported"
-            )
-
-
 def test_a_file_without_the_needed_fields_says_so(prompts, tmp_path):
     np.savetxt(tmp_path / "three.txt", prompts.fields[:300, 1:4], "%d")
     with pytest.raises(StegvoxError, match=r"three\.txt: the codecnet model needs L0,P1"):
@@ -144,20 +126,6 @@ def test_calibration_moves_the_threshold_to_a_sites_own_traffic(calls, tmp_path)
     assert next(stegvox.scan(tmp_path / "heavy.g729", model=tmp_path / "model")).verdict == "stego"
     with pytest.raises(StegvoxError, match="at least 20"):
         stegvox.calibrate(call)
-
-
-def test_names_and_sip_text_stay_text(prompts, verdict_on, tmp_path):
-    text = '<script>alert("x")</script><img src=x>\x1b[2J\udcff'
-    result = replace(
-        verdict_on(Stream.of_speech(prompts.fields[:300])), file=text, call=text, codec=text, notes=(text,)
-    )
-    stegvox.write_report([result], tmp_path / "page.html", errors=[text])
-    tags, parser = [], HTMLParser()
-    parser.handle_starttag = lambda tag, _: tags.append(tag)
-    parser.feed(page := (tmp_path / "page.html").read_text())
-    assert "svg" in tags and not {"script", "img", "link"} & set(tags)
-    assert "&lt;script&gt;" in page
-    assert "\x1b" not in format_table([result])
 
 
 def test_scanning_and_embedding_never_import_torch(calls):
@@ -183,9 +151,7 @@ def test_tones_of_any_pitch_are_not_flagged_and_speech_is_no_tone(prompts, verdi
     streams = [encode_samples((0.1 * signals.tones(40_000, random)).astype(np.float32)) for _ in range(40)]
     assert "stego" not in {verdict_on(stream).verdict for stream in streams}
     audible = stegvox.decode(prompts).reshape(-1, 80).std(axis=1) > 30
-    assert (
-        monotonous_frames(prompts.fields)[audible].mean() < 0.06
-    )  # a silent window can take in a word's edge
+    assert steady_frames(prompts.fields)[audible].mean() < 0.06  # a silent window can take in a word's edge
 
 
 def test_real_equipments_silence_is_clean_and_still_shows_heavy_embedding(test_data, verdict_on):

@@ -36,9 +36,9 @@ class Corpus:
     noise: Sequence[Samples]
 
     @classmethod
-    def read(cls, speech: Paths, noise: Paths = ()) -> Self:
+    def read(cls, speech: Paths, noise: Paths = (), sample_rate: int = SAMPLE_RATE) -> Self:
         """One recording for each speaker."""
-        return cls(_read_speakers(speech), _read_speakers(noise))
+        return cls(_read_speakers(speech, sample_rate), _read_speakers(noise, sample_rate))
 
     def split(self, seed: int) -> tuple[Self, Self]:
         """Nine tenths of the speakers, and the rest."""
@@ -52,10 +52,12 @@ class Corpus:
         return replace(self, speech=[self.speech[speaker] for speaker in speakers])
 
 
-def _read_speakers(paths: Paths) -> list[Samples]:
+def _read_speakers(paths: Paths, sample_rate: int) -> list[Samples]:
     recordings, speakers = find_recordings(paths), dict[str, list[Samples]]()
     if recordings:
-        read = map_recordings(lambda recording: [read_speech(recording.path)], recordings, "Reading")
+        read = map_recordings(
+            lambda recording: [read_speech(recording.path, sample_rate=sample_rate)], recordings, "Reading"
+        )
         for recording, samples in zip(recordings, read, strict=True):
             speakers.setdefault(recording.speaker, []).extend(samples)
     return [np.concatenate(parts) for parts in speakers.values() if parts]
@@ -72,7 +74,7 @@ def varied_sound(corpus: Corpus, samples: int, random: Random) -> Samples:
 
 def varied_cover(corpus: Corpus, frames: int, random: Random) -> Cover:
     """A varied sound, as some maker's G.729 encoder sees it."""
-    return _as_some_encoder_sees(varied_sound(corpus, frames * FRAME_SAMPLES, random), random)
+    return as_some_encoder_sees(varied_sound(corpus, frames * FRAME_SAMPLES, random), random)
 
 
 def excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Signal:
@@ -186,7 +188,7 @@ def through_g711(samples: Samples, *, a_law: bool) -> Samples:
     return rounded
 
 
-def _as_some_encoder_sees(samples: Samples, random: Random) -> Cover:
+def as_some_encoder_sees(samples: Samples, random: Random) -> Cover:
     """Encoders differ in their arithmetic, in how they weigh errors and in their pitch search."""
     analysis = analyse(samples)
     thorough = random.random() < 0.25

@@ -21,7 +21,6 @@ VERSION_1_METHODS = {
     G729: ("cnv", "cnv-substitute", "pms", "pulse-lsb"),
     PCM: ("clear", "robust", "paper", "lsb"),
 }
-METHODS = {codec: (*methods, UNKNOWN_METHOD) for codec, methods in VERSION_1_METHODS.items()}
 TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest

@@ -12,6 +12,7 @@ import numpy as np
 from stegvox.core.frames import Fields
 from stegvox.core.jit import kernel, step
 from stegvox.core.simd import Floats, Vector, clipped, load, logarithms, store, total, zeros
+from stegvox.detect.geometry_features import FEATURES as FRAME_FEATURES
 from stegvox.detect.geometry_features import TRACK, Rows, describe_frames
 from stegvox.g729.excitation import (
     HISTORY,
@@ -25,7 +26,7 @@ from stegvox.g729.excitation import (
     predict_code_gain,
     remember_gain,
 )
-from stegvox.g729.frames import C1, C2, GA1, GB1, L0, P1, P2
+from stegvox.g729.frames import C1, C2, GA1, GB1, L0, L1, L2, L3, P1, P2
 from stegvox.g729.gain_search import CORRECTION_DECIBELS, CORRECTIONS, PITCH_GAINS
 from stegvox.g729.lags import FIRST_LAG_THIRDS, LAST_FRACTIONAL_LAG, SECOND_LAG_THIRDS
 from stegvox.g729.synthesis import pulse_positions
@@ -51,15 +52,27 @@ _SIBLINGS = np.where(_TRACK < 3, TRACKS * (_STEP ^ 1) + _TRACK, TRACKS * _STEP +
 _MARGIN, _SPAN_SUBFRAMES = 8, 64
 _FULL_SCALE, _QUIET = 32767.0, np.float32(0.01)
 
+STEADINESS = 8
+# Whether a choice recurs: of the whole spectrum, L1, P1 and the gains. Each has a table and a reach.
+_SEEN_STARTS, _SEEN_REACHES = (0, 4096, 4224, 4480, 4608), (40, 8, 8, 4)
+_SMOOTHING = np.float32(1 / 12)  # forwards, then backwards
+_NEAR_SILENCE = -1.2  # a subframe's level, as `_finish` leaves it: some six steps of 16-bit audio
 
-def describe_subframes(clips: Fields) -> tuple[Floats, Rows, Floats, Rows]:
-    """`describe_frames`' features and spectral rows, then each subframe's features and table rows."""
+
+def describe_subframes(clips: Fields) -> tuple[Floats, Rows, Floats, Rows, Floats]:
+    """`describe_frames`' features and spectral rows, each subframe's features and rows, and the steadiness.
+
+    Only the last reaches across a gap.
+    """
     features, spectral_rows, _ = describe_frames(clips)
-    subframes = np.zeros((*clips.shape[:2], 2, FEATURES), np.float32)
-    rows = np.zeros((*clips.shape[:2], 2, TERMS), np.int32)
+    shape = clips.shape[:2]
+    subframes = np.zeros((*shape, 2, FEATURES), np.float32)
+    rows = np.zeros((*shape, 2, TERMS), np.int32)
     scratch = np.zeros((5, HISTORY + _SPAN_SUBFRAMES * SUBFRAME), np.float32)
-    _describe(np.require(clips, requirements=["C", "W"]), features, subframes, rows, scratch)
-    return features, spectral_rows, subframes, rows
+    clips, steadiness = np.require(clips, requirements=["C", "W"]), np.zeros((*shape, STEADINESS), np.float32)
+    _describe(clips, features, subframes, rows, scratch)
+    _describe_steadiness(clips, features, subframes, steadiness, np.empty(_SEEN_STARTS[-1], np.int32))
+    return features, spectral_rows, subframes, rows, steadiness
 
 
 FRONT_ENDS = {"excitation-1": describe_subframes}
@@ -196,3 +209,39 @@ def _finish(frames: Floats, features: Floats) -> None:
             ratios = logarithms(load(out, _RATIOS, 16)) * load(_RATIO_SCALES, 0, 16)
             store(out, _RATIOS, clipped(ratios, 5.0))
             store(out, _SPECTRUM, load(frames[frame], TRACK, 8))
+
+
+@kernel
+def _describe_steadiness(
+    clips: Fields, frames: Floats, subframes: Floats, steadiness: Floats, seen: Rows
+) -> None:
+    """How much the sound around each frame repeats itself, as a tone or a hum does."""
+    for clip in range(len(clips)):
+        out, length = steadiness[clip], clips.shape[1]
+        for row in range(len(seen)):
+            seen[row] = -length - 100
+        for frame in range(length):
+            fields, first = clips[clip, frame], subframes[clip, frame, 0]
+            if fields[L0] >= 0:
+                spectrum = (fields[L1] * 1061 + fields[L2] * 32 + fields[L3]) & 4095
+                choices = (
+                    spectrum,
+                    np.int64(fields[L1]),
+                    np.int64(fields[P1]),
+                    16 * fields[GA1] + fields[GB1],
+                )
+                for kind in range(4):
+                    row = int(_SEEN_STARTS[kind] + choices[kind])
+                    out[frame, kind] = 6 * (frame - seen[row] <= _SEEN_REACHES[kind]) - (0, 2, 1, 1)[kind]
+                    seen[row] = frame
+                out[frame, 4], out[frame, 5] = first[3], frames[clip, frame, FRAME_FEATURES - 2]
+                out[frame, 6] = min(4 * max(_NEAR_SILENCE - first[_RATIOS + 2], 0), 4)
+                out[frame, 7] = 2 * abs(first[_RATIOS + 7]) - 1
+        for backwards in range(2):
+            running, weight = zeros(STEADINESS), np.float32(1e-6)
+            for turn in range(length):
+                frame = length - 1 - turn if backwards else turn
+                if clips[clip, frame, L0] >= 0:
+                    running += (load(out, frame * STEADINESS, STEADINESS) - running) * _SMOOTHING
+                    weight += (np.float32(1) - weight) * _SMOOTHING
+                    store(out, frame * STEADINESS, running * (np.float32(1) / weight))

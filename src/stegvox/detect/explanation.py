@@ -58,13 +58,6 @@ def explain(evidence: Doubles, seconds: float, shape: Shape, calibration: Calibr
     return Explanation(name, rate, rivals, fields)
 
 
-def nearest_method(evidence: Doubles, calibration: Calibration) -> str | None:
-    shift, noise = evidence - calibration.median[-1], calibration.spread_at(calibration.seconds[-1])
-    return min(
-        calibration.methods.tolist(), key=lambda name: _fit(shift, noise, calibration, name)[0], default=None
-    )
-
-
 def _fit(shift: Doubles, noise: Doubles, calibration: Calibration, name: str) -> tuple[float, float | None]:
     """The summed squared deviation from a method's measured effect, and the rate at which it is least."""
     rows = calibration.methods == name

@@ -32,5 +32,5 @@ def find_front_end(name: str) -> FrontEnd:
     if (module := f"{name.partition('-')[0]}_features") not in modules:
         raise StegvoxError(f"the model needs the front end {name!r}; upgrade stegvox")
     features = importlib.import_module(f"{__package__}.{module}")
-    front_end: FrontEnd = features.describe_clips if name == WAVEFORM else features.FRONT_ENDS[name]
+    front_end: FrontEnd = features.FRONT_ENDS[name]
     return front_end

@@ -1,9 +1,9 @@
 """The recipe for the shipped `codecnet`: every lesson, rate and kind of cover, made afresh each round."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -35,6 +35,11 @@ _DECAY_SHARE = 0.8  # of the rounds, at the end, in which the learning rate fall
 _TRAINING = 0  # keeps the random draws apart from calibration's
 
 
+class ClipSource(Protocol):
+    def clips(self, channels: Sequence[str], random: Random) -> tuple[Fields, Mask]:
+        """Variants of one cover, and (clips, frames, channels) of what each channel should find."""
+
+
 def pretrain(
     speech: Paths,
     *,
@@ -60,7 +65,7 @@ def pretrain(
         raise StegvoxError(f"'{unknown[0]}' is not taught; choose from {', '.join(LESSONS)}")
     network = build_network(NETWORK, CLIP_FRAMES, seed=seed)
     if start is not None:
-        _take_what_fits(network, load_detector(start, model="codecnet").weights)
+        take_what_fits(network, load_detector(start, model="codecnet").weights)
     corpus, others = Corpus.read(speech, noise), [_read_frames(file) for file in find_files(streams)]
     trained, held_out = (
         Syllabus(speakers, part, leave_out)
@@ -71,7 +76,7 @@ def pretrain(
     lengths = np.array([*map(len, corpus.speech), *map(len, corpus.noise), *map(len, others)])
     run = fingerprint([lengths, *network.weights().values()], seed, covers, sorted(leave_out))
     checkpoint = Checkpoint(CHECKPOINT, path, run)
-    _train(network, trained, checkpoint, rounds=rounds, covers=covers, seed=seed)
+    train_rounds(network, trained, checkpoint, rounds=rounds, covers=covers, seed=seed)
 
     how = {
         "how": "pretrain",
@@ -90,7 +95,7 @@ def pretrain(
     return detector
 
 
-def _take_what_fits(network: Network, weights: Arrays) -> None:
+def take_what_fits(network: Network, weights: Arrays) -> None:
     own = network.weights()
     fits = {
         name: weight for name, weight in weights.items() if name in own and own[name].shape == weight.shape
@@ -103,8 +108,8 @@ def _read_frames(path: Path) -> Fields:
     return np.where(stream.is_speech[:, None], stream.fields, np.int16(MISSING))
 
 
-def _train(
-    network: Network, syllabus: Syllabus, checkpoint: Checkpoint, *, rounds: int, covers: int, seed: int
+def train_rounds(
+    network: Network, syllabus: ClipSource, checkpoint: Checkpoint, *, rounds: int, covers: int, seed: int
 ) -> None:
     matrices = {
         name: _MATRIX_PACES[name.partition(".")[0]]
@@ -118,7 +123,7 @@ def _train(
         return int(facts["rounds"])
 
     def make(number: int) -> list[tuple[Fields, Mask]]:
-        return _on_all_cores(lambda random: syllabus.clips(channels, random), covers, seed, _TRAINING, number)
+        return on_all_cores(lambda random: syllabus.clips(channels, random), covers, seed, _TRAINING, number)
 
     finished = checkpoint.resume(restore) or 0
     older = make(finished) if finished < rounds else []  # each clip serves in two rounds, to save making more
@@ -138,6 +143,6 @@ def _train(
         checkpoint.save(learner.state(), {"rounds": done + 1})
 
 
-def _on_all_cores(make: Callable[[Random], Made], count: int, *numbers: int) -> list[Made]:
+def on_all_cores(make: Callable[[Random], Made], count: int, *numbers: int) -> list[Made]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list(pool.map(lambda index: make(np.random.default_rng([*numbers, index])), range(count)))

@@ -14,10 +14,9 @@ from stegvox.detect.front_ends import GEOMETRY
 
 _STEPS_PER_SECOND = 4
 _CHUNK_FRAMES = 1000
-# A long stream is worked on in blocks, to bound memory. Their margins keep `monotony`'s windows in place.
+# A long stream is worked on in blocks, to bound memory. Margins keep `steady_sounds`' windows in place.
 _BLOCK_ROWS, _MARGIN_ROWS = 100_000, 40
 _GAP_FRAMES = 2  # a gap of any length is made this wide, which no layer reaches across
-_EXCITATION_METHODS, _MONOTONY_WEIGHT = ("pms", "pulse-lsb"), 0.25
 _REPEAT_FRAMES = 4  # this many equal frames in a row are a repeat, not chance
 
 
@@ -46,11 +45,8 @@ def examine(detector: Detector, stream: FrameStream, *, strictly: bool = True) -
     are left out. So are stretches between gaps that are too short for the network. With
     `strictly` off both are kept, which gives a score but no ground for a verdict.
     """
-    is_speech, length, frame_rate = (
-        stream.is_speech,
-        detector.shape.clip_length,
-        stream.schema.frames_per_second,
-    )
+    is_speech, length = stream.is_speech, detector.shape.clip_length
+    frame_rate = stream.schema.frames_per_second
     counted = is_speech & ~_repeats(stream) if strictly else is_speech
     if detector.shape.per_frame:
         if strictly and detector.shortest_run > 1:
@@ -79,33 +75,24 @@ def _step_evidence(detector: Detector, stream: FrameStream, counted: Mask, lengt
         first = max(start - margin, 0)
         fields = _speech_fields(stream, slice(first, start + _BLOCK_ROWS + margin))
         widths = np.where(fields[:, 0] == MISSING, _GAP_FRAMES, 1)
-        by_frame = _frame_evidence(detector, fields.repeat(widths, axis=0))[widths.cumsum() - 1]
-        _discount_monotony(by_frame, fields, detector)
-        own = by_frame[start - first :][:_BLOCK_ROWS]
-        waiting = np.concatenate([waiting, own[counted[start : start + _BLOCK_ROWS]]])
-        steps.append(grouped(waiting, length).mean(axis=1))
+        widened = fields.repeat(widths, axis=0) if widths.max() > 1 else fields
+        by_frame, rows = _frame_evidence(detector, widened), widths.cumsum() - 1
+        if detector.calibration is not None and detector.shape.front_end == GEOMETRY:
+            from stegvox.detect.steady_sounds import (
+                discount,
+            )  # here, so that the published models need no Numba
+
+            by_frame, rows = by_frame[rows], np.arange(len(rows))
+            discount(by_frame, fields, detector.shape.channel_names, detector.calibration.median[-1])
+        own = by_frame.take(rows[start - first :][:_BLOCK_ROWS][counted[start : start + _BLOCK_ROWS]], axis=0)
+        waiting = np.concatenate([waiting, own]) if len(waiting) else own
+        steps.append(np.full(length, 1 / length, np.float32) @ grouped(waiting, length))
         waiting = waiting[len(steps[-1]) * length :]
     return np.concatenate(steps) if steps else waiting
 
 
 def _speech_fields(stream: FrameStream, rows: slice) -> Fields:
     return np.where((stream.kinds[rows] == Kind.SPEECH)[:, None], stream.fields[rows], np.int16(MISSING))
-
-
-def _discount_monotony(evidence: Evidence, fields: Fields, detector: Detector) -> None:
-    """Pull the evidence of steady tones and near silence towards that of clean speech.
-
-    Their frames are one observation many times over, and their pitch can mimic an embedder's outright.
-    """
-    if detector.calibration is None or detector.shape.front_end != GEOMETRY:
-        return
-    from stegvox.detect.monotony import monotonous_frames  # here, so that the published models need no Numba
-
-    weights = [
-        0 if method in _EXCITATION_METHODS else _MONOTONY_WEIGHT for method in detector.shape.channel_names
-    ]
-    monotonous, clean = monotonous_frames(fields), detector.calibration.median[-1]
-    evidence[monotonous] = clean + (evidence[monotonous] - clean) * weights
 
 
 def _in_long_runs(is_speech: Mask, shortest: int) -> Mask:

@@ -45,16 +45,20 @@ def surveyed(detector: Detector, syllabus: Syllabus, covers: int, seed: int) -> 
             # Less what this sound scores anyway, which would be noise in so few clips.
             tally.add_stego(evidence.mean(axis=1) - clean[-1].mean(axis=0), lesson, rate)
             stego += [evidence[0]] * (lesson in detector.shape.methods)
-    detector = detector.calibrated(tally.vector, lessons)
+    return _fitted(detector, tally, clean, stego)
+
+
+def _fitted(detector: Detector, tally: Tally, clean: list[Evidence], stego: list[Evidence]) -> Detector:
+    detector = detector.calibrated(tally.vector, tally.methods[:-1])
     calibration = detector.require_calibration()
     even_odds = [
-        (frames / FRAMES_PER_SECOND, _even_odds(clean, stego, frames, calibration.shares))
+        (frames / FRAMES_PER_SECOND, find_even_odds(clean, stego, frames, calibration.shares))
         for frames in _CLIP_FRAMES
         if stego
     ]
     calibration = replace(
         calibration.with_bend(tally),
-        shifts=calibration.shifts + calibration.median[-1],
+        shifts=calibration.shifts + calibration.median[-1],  # they were tallied as shifts already
         even_odds=np.reshape(even_odds, (-1, 2)),
     )
     return replace(detector, calibration=calibration)
@@ -70,8 +74,8 @@ def clean_call(syllabus: Syllabus, frames: int, random: Random) -> Stream:
     return Stream(fields, kinds, np.arange(frames))
 
 
-def _even_odds(clean: list[Evidence], stego: list[Evidence], frames: int, shares: Doubles) -> float:
-    """The summed odds at which clips of this length are as often wrong as they can least be."""
+def find_even_odds(clean: list[Evidence], stego: list[Evidence], frames: int, shares: Doubles) -> float:
+    """The summed odds that divide clips of this length with the fewest errors."""
     covers, stegos = (
         np.sort(
             np.logaddexp.reduce(grouped(np.concatenate(side), frames).mean(axis=1) + np.log(shares), axis=1)
@@ -79,4 +83,4 @@ def _even_odds(clean: list[Evidence], stego: list[Evidence], frames: int, shares
         for side in (clean, stego)
     )
     errors = np.searchsorted(stegos, covers) / len(stegos) - np.arange(len(covers)) / len(covers)
-    return float(covers[errors.argmin()])
+    return float(np.median(covers[errors < errors.min() + 0.01]))  # the least is too flat to trust

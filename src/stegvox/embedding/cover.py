@@ -75,10 +75,12 @@ def decoded_samples(stream: Stream) -> Samples:
     return np.divide(decode(stream), 32768, dtype=np.float32)
 
 
-def read_speech(path: PathLike, not_g729: NotG729Error | None = None) -> Samples:
+def read_speech(
+    path: PathLike, not_g729: NotG729Error | None = None, *, sample_rate: int = SAMPLE_RATE
+) -> Samples:
     """Read audio for the encoder. `not_g729` is why the file is no stream, should it be no audio either."""
     try:
-        return read_mono(path, SAMPLE_RATE, max_seconds=MAX_HOURS * 3600)
+        return read_mono(path, sample_rate, max_seconds=MAX_HOURS * 3600)
     except NotAudioError as error:
         if not_g729 is None:
             raise

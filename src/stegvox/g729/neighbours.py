@@ -18,7 +18,7 @@ class Forest(NamedTuple):
     side: NDArray[np.intp]  # 0 or 1, and never the same as the nearest neighbour's
 
 
-def _grow(codebook: Floats) -> Forest:
+def grow_forest(codebook: Floats) -> Forest:
     distances = np.square(codebook[:, None].astype(float) - codebook).sum(axis=2)
     np.fill_diagonal(distances, np.inf)
     nearest = distances.argmin(axis=1)
@@ -30,6 +30,10 @@ def _grow(codebook: Floats) -> Forest:
     return Forest(nearest, np.unique(root, return_inverse=True)[1], (end != root).astype(np.intp))
 
 
-FORESTS = {"L1": _grow(LSF_STAGE1), "L2": _grow(LSF_STAGE2[:, :5]), "L3": _grow(LSF_STAGE2[:, 5:])}
+FORESTS = {
+    "L1": grow_forest(LSF_STAGE1),
+    "L2": grow_forest(LSF_STAGE2[:, :5]),
+    "L3": grow_forest(LSF_STAGE2[:, 5:]),
+}
 # By 16 GA + GB. A step of 0.05 in the pitch gain counts as much as 1 dB in the other.
-GAIN_FOREST = _grow(np.stack([20 * PITCH_GAINS, CORRECTION_DECIBELS], axis=1))
+GAIN_FOREST = grow_forest(np.stack([20 * PITCH_GAINS, CORRECTION_DECIBELS], axis=1))

@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from stegvox.core.errors import StegvoxError
-from stegvox.core.files import PathLike, Paths, as_paths, check_output, find_files
+from stegvox.core.files import PathLike, Paths, as_paths, check_output, find_files, passed_over
 from stegvox.core.progress import log, printable, track
 from stegvox.data.clips import PCM
 from stegvox.detect.calibration import Calibration, Doubles, Tally
 from stegvox.detect.detector import Detector, as_detector, shipped_path
 from stegvox.detect.steps import Steps, examine
-from stegvox.scanning.scanner import passed_over
 from stegvox.scanning.windows import judge
 from stegvox.streams.reader import read_streams
 from stegvox.streams.track import NotG729Error
@@ -73,7 +72,7 @@ def _examine_all(paths: Paths, detector: Detector) -> tuple[list[str], list[Step
     names, streams, named = [], [], as_paths(paths)
     for file in track(find_files(named), "Calibrating"):
         try:
-            for found in read_streams(file):
+            for found in (passage for whole in read_streams(file) for passage in whole.passages):
                 if found.frames is not None and found.frames.codec == detector.shape.codec:
                     found.frames.require(detector.shape.fields, file, f"the {detector.model} model")
                     if len((steps := examine(detector, found.frames)).by_second()[0]):

@@ -12,7 +12,6 @@ import numpy as np
 
 from stegvox.core.arrays import true_runs
 from stegvox.detect.calibration import Calibration, Doubles
-from stegvox.detect.explanation import nearest_method
 from stegvox.detect.steps import Steps
 from stegvox.scanning.analyser import Segment, Timeline, score_of
 
@@ -32,7 +31,6 @@ class Judgement:
     flagged: bool
     segments: tuple[Segment, ...] = ()
     inside: Doubles | None = None  # (steps, channels): the evidence in the segments
-    method: str | None = None  # the nearest; `explain` says whether it fits
 
 
 def judge(
@@ -69,7 +67,7 @@ def judge(
             score = score_of(best if holds_window else float(surprise))
             segments.append(Segment(float(steps.starts[start]), float(steps.ends[stop - 1]), score))
     inside = np.concatenate([steps.evidence[start:stop] for start, stop in spans], dtype=float)
-    return Judgement(best, True, tuple(segments), inside, nearest_method(inside.mean(axis=0), calibration))
+    return Judgement(best, True, tuple(segments), inside)
 
 
 def timelines(

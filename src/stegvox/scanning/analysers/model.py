@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from stegvox.core.frames import FrameStream
+from stegvox.core.progress import log, printable
 from stegvox.detect.detector import DEFAULT_MODELS, Detector, load_detector, shipped_path
 from stegvox.detect.explanation import explain
 from stegvox.detect.steps import Steps, examine
@@ -38,7 +39,14 @@ class ModelAnalyser:
     @classmethod
     def of(cls, codec: str, model: Detector | None) -> Self:
         """With `model` if that reads `codec`."""
-        return cls(codec, model if model is not None and model.shape.codec == codec else None)
+        if model is None or model.shape.codec != codec:
+            return cls(codec)
+        log.info(
+            "This %s model is known to find %s.",
+            model.model,
+            printable(", ".join(model.finds)) or "no named method",
+        )
+        return cls(codec, model)
 
     def applies(self, track: Track) -> bool:
         return track.frames is not None and track.frames.codec == self.name
