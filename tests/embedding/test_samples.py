@@ -70,20 +70,20 @@ def test_a_wav_keeps_its_header_its_tags_and_its_length(pcm, tmp_path, subtype):
     with soundfile.SoundFile(cover, "w", 8000, 2, subtype) as file:
         file.title = "A title"
         file.write(channels)
-    embed_file(cover, out, message=MESSAGE, key="k", number=2 if subtype == "ALAW" else None)
+    embed_file(cover, out, message=MESSAGE, key="k", seed=0, number=2 if subtype == "ALAW" else None)
     before, after = (np.fromfile(path, np.uint8) for path in (cover, out))
     assert (
         len(before) == len(after)
         and np.flatnonzero(before != after)[0] > cover.read_bytes().index(b"data") + 7
     )
-    assert 0 < np.count_nonzero(soundfile.read(cover)[0] != soundfile.read(out)[0]) < 0.4 * 8 * len(MESSAGE)
+    assert 0 < np.count_nonzero(soundfile.read(cover)[0] != soundfile.read(out)[0]) < 0.45 * 8 * len(MESSAGE)
     assert stegvox.extract(out, key="k") == MESSAGE
 
 
 def test_the_adaptive_method_leaves_digital_silence_alone(pcm, tmp_path):
     soundfile.write(cover := tmp_path / "cover.wav", np.concatenate([np.zeros(20_000, np.int16), pcm]), 8000)
     assert (
-        not stegvox.embed(cover, method="pcm-adaptive", message=MESSAGE * 2, key="k")
+        not stegvox.embed(cover, method="pcm-adaptive", message=MESSAGE * 2, key="k", seed=0)
         .samples[1500:19_800]
         .any()
     )

@@ -29,7 +29,8 @@ MODEL = "g711net"
 _CLIP_FRAMES = 5 * SECOND
 _DECAY_SHARE = 0.6  # of the rounds, at the end, in which the learning rate falls to zero
 _CALIBRATION_SECONDS, _CALIBRATION_CALLS = 10, 8  # calls for each of a round's covers
-_FAR_SHARE, _LEAST_TAIL = 0.01, 0.5
+_FAR_SHARE = 0.0025
+_LEAST_TAIL = 1.0  # true log-odds pass t with a chance below exp(-t), but perhaps not far below
 _LEAST_CHANGES = 40  # in a clip; fewer carry nothing worth the name
 _TRAINING, _VALIDATION, _CALIBRATION = range(3)  # keep the random draws apart
 
@@ -144,7 +145,7 @@ def _calibrated(detector: Detector, corpus: Corpus, calls: int, seed: int) -> De
 
 
 def _fitted_far_out(calibration: Calibration, evidence: NDArray[np.float32]) -> Calibration:
-    """With the tail through the top hundredth of (calls, seconds, channels), where thresholds lie.
+    """With the tail through the most suspicious few of (calls, seconds, channels), where thresholds lie.
 
     The top tenth mostly shows how far beyond doubt a call is clean, which would make the tail far too wide.
     """
@@ -152,8 +153,6 @@ def _fitted_far_out(calibration: Calibration, evidence: NDArray[np.float32]) -> 
     for scale, seconds in enumerate(calibration.seconds.round().astype(int)):
         means = sliding_window_view(evidence, seconds, axis=1).mean(axis=3).reshape(-1, evidence.shape[2])
         top = np.sort(means, axis=0)[-max(round(_FAR_SHARE * len(means)), 2) :]
-        tail[scale] = np.maximum(top.mean(axis=0) - top[0], _LEAST_TAIL) * (
-            1 + (_FAR_SHARE * len(evidence)) ** -0.5
-        )
+        tail[scale] = np.maximum(top.mean(axis=0) - top[0], _LEAST_TAIL)
         shoulder[scale] = top[0] - tail[scale] * np.log(TAIL_SHARE / _FAR_SHARE)
     return replace(calibration, shoulder=shoulder, tail=tail)

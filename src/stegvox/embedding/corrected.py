@@ -95,9 +95,12 @@ class _Timeline:
 
     def _rough_rates(self) -> list[float]:
         """Few pilots fit any rate but a very low one. More are needed where there are many cuts."""
-        whole = max(np.count_nonzero(self.symbols != NO_SYMBOL) * _PILOTS_IN_256 / 256, 1)
-        counts = [60, 40, 27, 18, *(120 * 4**power for power in range(10))]
-        return list(dict.fromkeys(min(count / whole, 1) for count in counts))
+        places, draws = self._candidates
+        inside = places < len(self.symbols)
+        present = np.sort(draws[inside][self.symbols[places[inside]] != NO_SYMBOL])
+        counts = [60, 40, 27, 2 * pilots.LEAST_PILOTS, *(120 * 4**power for power in range(10))]
+        rough = [(int(present[count - 1]) + 1) / 2**32 if count < len(present) else 1 for count in counts]
+        return list(dict.fromkeys(rough))
 
     def _bounds(self, rough: float) -> tuple[float, float] | None:
         if (symbols := self.aligned(rough)) is None:

@@ -61,8 +61,6 @@ def _marked_rates(carrier: Carrier, rates: Sequence[float]) -> Iterator[float]:
     marks, symbols = dict(zip(RATES, _marks(carrier), strict=True)), carrier.symbols.ravel()
     for rate in rates:
         share = carrier.method.coder.share(rate)
-        if share * symbols.size < _MARK_BITS:
-            continue
         units = round(4 * _MARK_BITS / (1 if carrier.method.in_order else share))
         while len(places := _places(carrier, _carrying(carrier, rate, units))) < _MARK_BITS:
             if units >= len(carrier.symbols):
