@@ -1,31 +1,31 @@
 """Labelled PCM clips for the `waveform` detector."""
 
-import tempfile
+import io
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples, read_mono, to_pcm16
+from stegvox.core.audio import Samples, open_audio, read_mono, to_pcm16
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import Paths, as_paths
+from stegvox.core.pipes import Spooled
 from stegvox.data.build import check_clip_seconds
-from stegvox.data.clips import COVER, Clips, join
-from stegvox.data.corpus import Recording, find_recordings, map_recordings
+from stegvox.data.clips import COVER, PCM, Clips, join
+from stegvox.data.corpus import Recording, find_recordings, map_recordings, share_out
 from stegvox.data.varied import Corpus
 from stegvox.hiding.covers import RATE, varied_cover
 from stegvox.hiding.designs import DESIGNS
 from stegvox.hiding.lsb import bits_for, hide_lsb, replace_low_bits
 from stegvox.hiding.model import load_hider
+from stegvox.hiding.recordings import Recording as Surveyed
 from stegvox.hiding.recordings import UnfitError, audio_files, survey
-from stegvox.hiding.sender import plan, write_carrier
+from stegvox.hiding.sender import plan
 
 METHODS = (*DESIGNS, "lsb", "byte-lsb")
 _TEXT = np.frombuffer(
@@ -68,24 +68,26 @@ def build_pcm_dataset(
 
     stretch = max(_STRETCH_SECONDS * RATE // length, 1) * length
 
-    def pair_up(limit: int | None, recording: Recording) -> list[tuple[Clips, Clips]]:
-        samples = read_mono(recording.path, RATE)
+    def announced(recording: Recording) -> list[int]:
+        with open_audio(recording.path) as audio:
+            return [audio.frames * RATE // audio.samplerate // length]
 
+    def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
         def cut(pcm: NDArray[np.int16], method: str) -> Clips:
             clips = pcm[: len(pcm) // length * length].reshape(-1, length)
-            return Clips.alike(clips, source=recording.speaker, method=method, known_fields=(), codec="pcm")
+            return Clips.alike(clips, source=recording.speaker, method=method, known_fields=(), codec=PCM)
 
-        found = islice(examples(samples, methods, stretch, backgrounds, seed), limit)
-        return [(cut(example.cover, COVER), cut(example.carrier, example.method)) for example in found]
+        found = examples(read_mono(recording.path, RATE), methods, stretch, backgrounds, seed)
+        wanted = None if pairs is None else -(-quotas[recording] * length // stretch) + 1
+        return [(cut(one.cover, COVER), cut(one.carrier, one.method)) for one in islice(found, wanted)]
 
-    # First try each recording's opening only, which is enough unless their lengths are very uneven.
-    for limit in [2 * pairs * length // stretch // len(recordings) + 1, None] if pairs else [None]:
-        made = [
-            pair for parts in map_recordings(partial(pair_up, limit), recordings, "Hiding") for pair in parts
-        ]
-        if (supply := sum(len(covers) for covers, _ in made)) >= (pairs or 0):
-            break
-    if not supply:
+    promised = dict(
+        zip(recordings, map(sum, map_recordings(announced, recordings, "Measuring")), strict=True)
+    )
+    quotas = share_out(pairs and pairs + pairs // 4, promised)  # some stretches are silent, or too quiet
+    usable = [recording for recording in recordings if promised[recording]]
+    made = [pair for parts in map_recordings(pair_up, usable, "Hiding") for pair in parts] if usable else []
+    if not (supply := sum(len(covers) for covers, _ in made)):
         raise StegvoxError(f"{recordings[0].path}: no recording has {seconds:g} s of sound; lower --seconds")
     if pairs is not None and not 0 < pairs <= supply:
         raise StegvoxError(f"the speech gives {supply} pairs, so {pairs} cannot be made")
@@ -126,17 +128,16 @@ def _carrier(
         return _lsb_carrier(cover, secret, random)
     if method == "byte-lsb":
         return _byte_lsb_carrier(cover, secret, random)
-    with tempfile.TemporaryDirectory() as folder:
-        cover_file, secret_file, carrier_file = (
-            Path(folder, f"{name}.wav") for name in ("cover", "secret", "carrier")
-        )
-        soundfile.write(cover_file, cover, rate)
-        soundfile.write(secret_file, to_pcm16(secret), RATE)
-        # The public key leaves the same noise as any other, and costs no scrypt.
-        job = plan(survey(cover_file), survey(secret_file), load_hider(method), None)
-        write_carrier(replace(job, random_bytes=random.bytes), carrier_file)
-        carrier: NDArray[np.int16] = soundfile.read(carrier_file, dtype="int16")[0]
-        return carrier
+    files = _as_file(cover, rate), _as_file(to_pcm16(secret), RATE)
+    # The public key leaves the same noise as any other, and costs no scrypt.
+    job = replace(plan(*files, load_hider(method), None), random_bytes=random.bytes)
+    return to_pcm16(np.concatenate(list(DESIGNS[method].embed(job)[1]))[:, 0])
+
+
+def _as_file(samples: NDArray[np.int16], rate: int) -> Surveyed:
+    soundfile.write(content := io.BytesIO(), samples, rate, format="WAV")
+    content.seek(0)
+    return survey(Spooled("a clip", content.read))
 
 
 def _lsb_carrier(cover: NDArray[np.int16], secret: Samples, random: np.random.Generator) -> NDArray[np.int16]:
