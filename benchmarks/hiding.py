@@ -1,7 +1,7 @@
 """How many times faster than real time `hide` and `reveal` run on one core, and their peak memory.
 
 Run as `OMP_NUM_THREADS=1 python -m benchmarks.hiding`.
-Times are CPU times, and `hide` includes its check.
+Times are CPU times, and `hide` includes its check. Every call stretches its key anew.
 """
 
 import tempfile
@@ -13,6 +13,7 @@ import soxr
 
 from benchmarks.speakers import DATA
 from benchmarks.timing import STEGVOX, cpu_seconds, measure
+from stegvox.core import keys
 from stegvox.core.audio import read_opening
 from stegvox.hiding.designs import DESIGNS
 from stegvox.hiding.receiver import reveal
@@ -29,7 +30,11 @@ def write_speech(path: Path, language: str, seconds: int, rate: int, channels: i
 
 
 def in_process(work, *arguments, **options) -> float:
-    return min(cpu_seconds(work, *arguments, **options, force=True) for _ in range(4))
+    def once() -> float:
+        keys._stretch.cache_clear()  # so that every call pays for its key
+        return cpu_seconds(work, *arguments, **options, force=True)
+
+    return min(once() for _ in range(2))
 
 
 def as_command(*arguments) -> tuple[float, float]:
@@ -38,7 +43,8 @@ def as_command(*arguments) -> tuple[float, float]:
 
 
 def main() -> None:
-    cases = [(5, 16_000, 1), (60, 16_000, 1), (60, 48_000, 2)]
+    cases = [(5, 16_000, 1), (60, 16_000, 1), (300, 16_000, 1), (60, 48_000, 2)]
+    print(f"Stretching a key takes {cpu_seconds(keys.Key.from_passphrase, 'k'):.2f} s\n")
     print(
         "| Cover and secret | Model | `hide` | `reveal` | `stegvox hide` | `stegvox reveal` | Peak memory |"
     )
@@ -49,13 +55,15 @@ def main() -> None:
             write_speech(cover, "en", seconds, rate, channels)
             write_speech(secret, "zh", seconds, rate, 1)
             for model in DESIGNS:
+                key = "benchmark" if DESIGNS[model].takes_key else None
+                key_options = ["--key", key] if key else []
                 commands = (
-                    as_command("hide", cover, secret, carrier, "--model", model),
-                    as_command("reveal", carrier, back),
+                    as_command("hide", cover, secret, carrier, "--model", model, *key_options),
+                    as_command("reveal", carrier, back, *key_options),
                 )
                 calls = (
-                    in_process(hide, cover, secret, carrier, model=model),
-                    in_process(reveal, carrier, back),
+                    in_process(hide, cover, secret, carrier, model=model, key=key),
+                    in_process(reveal, carrier, back, key=key),
                 )
                 cells = [
                     f"{seconds} s, {rate // 1000} kHz{', stereo' * (channels - 1)}",

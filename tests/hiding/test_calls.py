@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from stegvox.core.errors import NothingFoundError
+from stegvox.core.audio import read_mono
+from stegvox.core.errors import NothingFoundError, StegvoxError
 from stegvox.hiding import receiver
 from stegvox.hiding.modems import pilot
 from stegvox.scanning.scanner import scan
@@ -52,3 +53,11 @@ def test_a_loop_or_a_tone_under_speech_is_no_pilot(speech, period):
     loop = np.resize(np.random.default_rng(period).normal(0, 0.01, period), 100_000)
     evidence = pilot.examine(speech[:100_000] + loop, 4096)
     assert max(evidence.keyed, evidence.open) < 6
+
+
+def test_a_wide_carrier_in_a_narrow_call_is_found_and_said_to_be_damaged(voices, wav, tmp_path):
+    hide(wav("cover", np.tile(voices[1], 2)), wav("secret", voices[0]), tmp_path / "sent.wav", model="robust")
+    call = call_of(read_mono(tmp_path / "sent.wav", 8000), "ULAW", tmp_path)
+    assert carrier_findings(next(scan(call)))
+    with pytest.raises(StegvoxError, match="narrower band"):
+        reveal(call, tmp_path / "back.wav")

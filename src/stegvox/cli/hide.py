@@ -43,10 +43,9 @@ def hide(
 
     check_output(out, force=force, inputs=[cover, secret, *model_files(model), *filter(None, [key_file])])
     hider = load_hider(model)
-    if no_key and (key_file or _was_typed(context, "key")):
-        raise StegvoxError("pass a key or --no-key, not both")
-    passphrase = None if no_key else read_key(key, key_file)
-    if passphrase is None and not no_key and design_of(hider).takes_key:
+    is_given, takes_key = key_file or _was_typed(context, "key"), design_of(hider).takes_key
+    passphrase = read_key(key, key_file) if is_given or (takes_key and not no_key) else None
+    if passphrase is None and takes_key and not no_key:
         otherwise = "; with --no-key, anyone can reveal the carrier"
         passphrase = require_key(None, None, confirm=True, otherwise=otherwise)
     hidden = hide(cover, secret, out, model=hider, key=passphrase, no_key=no_key, force=force)

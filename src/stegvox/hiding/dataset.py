@@ -103,9 +103,17 @@ def read_backgrounds(noise: Paths) -> list[Samples]:
 
 
 def examples(
-    speech: Samples, methods: Sequence[str], length: int, backgrounds: Sequence[Samples], seed: int
+    speech: Samples,
+    methods: Sequence[str],
+    length: int,
+    backgrounds: Sequence[Samples],
+    seed: int,
+    key: str | None = None,
 ) -> Iterator[Example]:
-    """A varied cover of each `length` samples of `speech`, hiding another part of the same speech."""
+    """A varied cover of each `length` samples of `speech`, hiding another part of the same speech.
+
+    With no `key` the hiders use the public one, which leaves the same noise as any other and costs no scrypt.
+    """
     random = np.random.default_rng([seed, zlib.crc32(speech.tobytes())])
     length, turn = min(length, len(speech)), random.integers(len(methods))
     for number, start in enumerate(range(0, len(speech) - length + 1, length)):
@@ -117,20 +125,24 @@ def examples(
         if cover.std() >= _LEAST_LEVEL and len(secret) > RATE // 10 and secret.std() > 1e-5:
             method = methods[int(turn + number) % len(methods)]
             with suppress(UnfitError):
-                carrier = _carrier(cover, rate, secret / np.abs(secret).max(), method, random)
+                carrier = _carrier(cover, rate, secret / np.abs(secret).max(), method, key, random)
                 yield Example(cover, carrier, rate, method)
 
 
 def _carrier(
-    cover: NDArray[np.int16], rate: int, secret: Samples, method: str, random: np.random.Generator
+    cover: NDArray[np.int16],
+    rate: int,
+    secret: Samples,
+    method: str,
+    key: str | None,
+    random: np.random.Generator,
 ) -> NDArray[np.int16]:
     if method == "lsb":
         return _lsb_carrier(cover, secret, random)
     if method == "byte-lsb":
         return _byte_lsb_carrier(cover, secret, random)
     files = _as_file(cover, rate), _as_file(to_pcm16(secret), RATE)
-    # The public key leaves the same noise as any other, and costs no scrypt.
-    job = replace(plan(*files, load_hider(method), None), random_bytes=random.bytes)
+    job = replace(plan(*files, load_hider(method), key), random_bytes=random.bytes)
     return to_pcm16(np.concatenate(list(DESIGNS[method].embed(job)[1]))[:, 0])
 
 

@@ -18,12 +18,10 @@ class NewerCarrierError(StegvoxError):
 
 
 class DamagedCarrierError(StegvoxError):
-    """A carrier's header is whole, but what it announces is not."""
+    """A file is a carrier, but too little of it is left."""
 
-    def __init__(self, carrier: object) -> None:
-        super().__init__(
-            f"{carrier}: holds a recording, but was edited or compressed since; reveal the original file"
-        )
+    def __init__(self, carrier: object, how: str = "edited or compressed") -> None:
+        super().__init__(f"{carrier}: holds a recording, but was {how} since; reveal the original file")
 
 
 @dataclass(frozen=True)

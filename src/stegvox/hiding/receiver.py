@@ -12,7 +12,7 @@ from stegvox.core.progress import log
 from stegvox.hiding.buffer import BlockBuffer
 from stegvox.hiding.designs import design_of
 from stegvox.hiding.designs.design import Lock
-from stegvox.hiding.header import NewerCarrierError
+from stegvox.hiding.header import DamagedCarrierError, NewerCarrierError
 from stegvox.hiding.keying import Keyed, Keying, Unkeyed
 from stegvox.hiding.model import Hider, load_hider, model_files, shipped_hider
 from stegvox.hiding.modems import band_sync, low_bits, sample_lattice
@@ -75,17 +75,19 @@ def _search(
     carrier: PathLike, key: Passphrase | None, ssrc: int | None, number: int | None
 ) -> tuple[AudioFile, Lock]:
     found = []
+    tried = "without a key" if key is None else "with this key"
+    failure: StegvoxError = NothingFoundError(f"{carrier}: nothing found {tried}")
     for count, audio in _recordings(rereadable(carrier), ssrc, number):
-        if key is not None and (lock := find_lock(audio, key)):
-            found.append((count, audio, lock))
-        elif lock := find_lock(audio, None):
-            found.append((count, audio, lock))
-            if key is not None:
-                log.warning("%s: was hidden without a key, so anyone could have made it", audio.path)
+        try:
+            keyed = None if key is None else find_lock(audio, key)
+            if lock := keyed or find_lock(audio, None):
+                found.append((count, audio, lock))
+                if key is not None and not keyed:
+                    log.warning("%s: was hidden without a key, so anyone could have made it", audio.path)
+        except DamagedCarrierError as error:
+            failure = error
     if not found:
-        raise NothingFoundError(
-            f"{carrier}: nothing found {'without a key' if key is None else 'with this key'}"
-        )
+        raise failure
     if len(found) > 1:
         numbers = ", ".join(str(count) for count, *_ in found)
         raise StegvoxError(f"{carrier}: streams {numbers} each hold a recording; choose one with --stream")

@@ -76,9 +76,7 @@ def _check_key(hider: Hider, key: Passphrase | None, *, no_key: bool) -> None:
     if key is not None and no_key:
         raise StegvoxError("give a key or ask for none, not both")
     if key is not None and not takes_key:
-        raise StegvoxError(
-            f"{hider.name}: cannot use a key; pass --no-key, and anyone can reveal the carrier"
-        )
+        raise StegvoxError(f"{hider.name}: cannot use a key; give none, and anyone can reveal the carrier")
     if key is None and takes_key and not no_key:
         raise StegvoxError("a key is needed: pass key=, or no_key=True for a carrier that anyone can reveal")
 
@@ -113,15 +111,14 @@ def _write_checked(job: Job, path: Path) -> tuple[Header, float | None]:
         "once it is compressed" if is_lossy(path) else "as too much of it is clipped or drowned in rounding"
     )
     failure = UnfitError(f"{job.cover.path}: cannot carry a secret with {name}, {cause}")
-    lock = design.find(carrier, job.passphrase)
-    if lock is None or lock.sealed.header != header:
-        raise failure
-    if not job.hider.has("receiver"):
-        return header, None
     try:
-        snr, level = compare(
-            secret.blocks(header.channels, secret.rate), recover(carrier, lock, job.hider).blocks
-        )
+        lock = design.find(carrier, job.passphrase)
+        if lock is None or lock.sealed.header != header:
+            raise failure
+        if not job.hider.has("receiver"):
+            return header, None
+        revealed = recover(carrier, lock, job.hider).blocks
+        snr, level = compare(secret.blocks(header.channels, secret.rate), revealed)
     except DamagedCarrierError:
         raise failure from None
     if snr >= design.least_secret_snr_db and level >= _LEAST_LEVEL_DB:

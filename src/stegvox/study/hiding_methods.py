@@ -44,9 +44,9 @@ def with_model(hider: Hider) -> Method:
 
         def receive(path: Path) -> Samples | None:
             audio = measure_audio(path)
-            if (lock := told or design.find(audio, None)) is None:
-                return None
             try:
+                if (lock := told or design.find(audio, None)) is None:
+                    return None
                 revealed = np.concatenate(list(recover(audio, lock, hider).blocks))[:, 0]
             except (NothingFoundError, DamagedCarrierError):
                 return None

@@ -12,6 +12,7 @@ import numpy as np
 
 from stegvox.core.audio import AudioFile, Samples, mix_down, mono_blocks, resampled
 from stegvox.hiding.buffer import BlockBuffer
+from stegvox.hiding.header import DamagedCarrierError
 from stegvox.hiding.keying import Keying, Sealed
 from stegvox.hiding.modems import band_lattice
 from stegvox.hiding.modems.band_lattice import CHUNK_FRAMES, NUMBER_BITS, NUMBER_CELLS, PERIOD, RATE, Band
@@ -27,7 +28,7 @@ _OPENING, _WINDOW = (
 _CYCLE = PERIOD * FRAME
 _MARGIN = FRAME  # samples around a chunk, for the fractional delay to ring in
 _LOCKED = 0.05  # least mean cosine of the remainders: a carrier gives 0.3 or more, anything else 0
-_PILOT_FOUND = 4.6  # standard deviations of the correlation
+_PILOT_LIKELY, _PILOT_CERTAIN = 4.6, 8  # standard deviations of the correlation
 _PI = np.float32(np.pi)
 
 
@@ -104,14 +105,21 @@ def _with_frame_noise(remainders: Samples, band: Band) -> Samples:
 
 
 def find(carrier: AudioFile, keyings: Sequence[Keying], *, opening_only: bool = False) -> BandLock | None:
+    """Raises DamagedCarrierError where the pilot is there and the header is not."""
     bands = [band for keying in keyings for band in band_lattice.bands(keying)]
     pilots = [np.fft.rfft(band.pilot_samples()).conj() for band in bands]
     buffer, length = BlockBuffer(mono_blocks(carrier.path, RATE)), carrier.samples * RATE // carrier.rate
+    best = 0.0
     for start in range(0, min(1 if opening_only else length, length - _CYCLE + 1), _WINDOW):
         window = buffer.read(start, min(start + (_WINDOW + FRAME if start else _OPENING), length))
-        for guess in _guesses(window, bands, pilots, at_start=not start):
+        for guess, score in _guesses(window, bands, pilots, at_start=not start):
+            best = max(best, score)
             if lock := _lock(window, guess):
                 return replace(lock, sync=replace(lock.sync, start=lock.sync.start + start))
+    if best > _PILOT_CERTAIN:
+        raise DamagedCarrierError(
+            carrier.path, "drowned in noise, compressed too hard or cut to a narrower band"
+        )
     return None
 
 
@@ -125,10 +133,10 @@ def _lock(window: Samples, guess: _Sync) -> BandLock | None:
 
 def _guesses(
     window: Samples, bands: list[Band], pilots: list[np.ndarray], *, at_start: bool
-) -> Iterator[_Sync]:
-    """Where the frames may be: where the sender put them, or where the pilot is."""
+) -> Iterator[tuple[_Sync, float]]:
+    """Where the frames may be: where the sender put them, or where the pilot is, with its score."""
     if at_start:
-        yield from (_Sync(band, 0, 0, 1) for band in bands)
+        yield from ((_Sync(band, 0, 0, 1), 0) for band in bands)
     # Weigh each cell by how quiet the cover is there.
     frames = mdct().analyse(window).astype(np.float64)
     energy = np.square(frames).reshape(len(frames), -1, 8).mean(2, keepdims=True)
@@ -138,13 +146,16 @@ def _guesses(
     spectrum = np.fft.rfft(np.pad(samples, (0, -len(samples) % _CYCLE)).reshape(-1, _CYCLE).sum(0))
     for band, pilot in zip(bands, pilots, strict=True):
         coarse = np.fft.irfft(spectrum * pilot, 4 * _CYCLE)
-        if not np.abs(coarse).max() > _PILOT_FOUND * coarse.std():
+        if not (score := float(np.abs(coarse).max() / (coarse.std() + 1e-30))) > _PILOT_LIKELY:
             continue
         correlation = np.fft.irfft(spectrum * pilot, 32 * _CYCLE)
         peak = np.argmax(np.abs(correlation))
         # The 1 lets a start just short of a frame's edge count as that frame's.
         frames_before, start = divmod(peak / 32 + 1, FRAME)
-        yield _Sync(band, float(start - 1), int(-frames_before % PERIOD), float(np.sign(correlation[peak])))
+        yield (
+            _Sync(band, float(start - 1), int(-frames_before % PERIOD), float(np.sign(correlation[peak]))),
+            score,
+        )
 
 
 def _search_stride(carrier: BlockBuffer, guess: _Sync, count: int) -> _Sync | None:

@@ -21,7 +21,7 @@ from stegvox.hiding.transforms import FRAME
 PERIOD_SECONDS = PERIOD * FRAME / RATE
 WINDOW_PERIODS, LEAST_PERIODS = 24, 4
 _BLOCKS = 32  # in a period; each is weighed by its own quietness
-_BAND = np.s_[100:3300]  # 195 to 6,445 Hz
+_LOWEST, _HIGHEST = np.array([100, 900]), 3328  # from 195 Hz or, in the wide band, 1,750 Hz; to 6,500 Hz
 _NEAR_LAGS = np.s_[16:400]
 _MOST_ALIKE = 0.25  # correlation of two periods: a pilot gives under 0.1, and a looped sound far more
 _WORTH_CHECKING = 4.0
@@ -37,38 +37,38 @@ class Evidence:
 
 def examine(samples: NDArray[Any], period: int) -> Evidence:
     """`samples` hold at least `LEAST_PERIODS`, at any scale, and at 8 or 16 kHz."""
-    count = (len(samples) - 1) // period
-    slopes = np.subtract(samples[1 : count * period + 1], samples[: count * period], dtype=np.float32)
-    blocks = slopes.reshape(count, _BLOCKS, -1)
+    count = (len(samples) - 2) // period
+    blocks = np.diff(np.asarray(samples[: count * period + 2], np.float32), 2).reshape(count, _BLOCKS, -1)
     energy = np.vecdot(blocks, blocks)
     if not len(sounding := energy[energy > 0]):
         return Evidence(-math.inf, -math.inf)
-    floor = np.partition(sounding, len(sounding) // 4)[len(sounding) // 4]
+    floor = np.partition(sounding, len(sounding) // 6)[len(sounding) // 6]
     weights = np.sqrt(floor) / np.maximum(energy, floor)
     folds = [
         np.matmul(weights[half::2].T[:, None], blocks[half::2].swapaxes(0, 1)).ravel() for half in (0, 1)
     ]
-    even, odd = np.fft.rfft(folds)[:, : _BAND.stop]
+    even, odd = _whitened(np.fft.rfft(folds)[:, : min(_HIGHEST, period * 7 // 16)])
 
-    repeats = _correlation(_phases(even * odd.conj()))
-    keyed = float(repeats[0] / (repeats[_NEAR_LAGS].std() + 1e-9))
-    if keyed > _WORTH_CHECKING and not _is_faint_and_steady(blocks * weights[..., None], repeats):
-        keyed = 0.0
-    matches = _correlation(_phases(even + odd) * _open_pilots()[:, : len(even)])
-    matched = float((np.abs(matches).max(1) / (matches.std(1) + 1e-9)).max())
+    repeats = _correlation(even * odd.conj() * (np.arange(len(even)) >= _LOWEST[:, None]), period)
+    scores = repeats[:, 0] / (repeats[:, _NEAR_LAGS].std(1) + 1e-9)
+    keyed, best = max(float(scores.max()), 0), repeats[scores.argmax()]
+    if keyed > _WORTH_CHECKING and not _is_faint_and_steady(blocks * weights[..., None], best):
+        keyed = 0
+    matches = _correlation((even + odd) * _open_pilots()[:, : len(even)], period)
+    matched = float((np.abs(matches).max(1) / (np.sqrt(np.vecdot(matches, matches) / period) + 1e-9)).max())
     # The scores are nearly normal. Their tails are taken as heavier, for what is not noise.
-    return Evidence(max(keyed, 0) ** 2 / 3, matched**2 / 2.5 - math.log(matches.size))
+    return Evidence(keyed**2 / 2.5, matched**2 / 2.5 - math.log(matches.size))
 
 
-def _phases(spectrum: NDArray[np.complex64]) -> NDArray[np.complex64]:
-    """Every frequency counts alike, so a tone cannot outweigh the rest."""
-    phases: NDArray[np.complex64] = spectrum / (np.abs(spectrum) + np.float32(1e-20))
-    phases[: _BAND.start] = 0
-    return phases
+def _whitened(spectra: NDArray[Any]) -> NDArray[np.complex64]:
+    """Every eight frequencies count alike, so a tone cannot outweigh the rest."""
+    groups = spectra.reshape(len(spectra), -1, 8)
+    power = np.vecdot(groups, groups).real.sum(0)[:, None]
+    return np.asarray(groups / np.sqrt(power + np.float32(1e-20)), np.complex64).reshape(spectra.shape)
 
 
-def _correlation(spectra: NDArray[np.complex64]) -> Samples:
-    return np.asarray(np.fft.irfft(spectra, 4096 if spectra.shape[-1] <= 2049 else 8192), np.float32)
+def _correlation(spectra: NDArray[Any], period: int) -> Samples:
+    return np.asarray(np.fft.irfft(spectra, period), np.float32)
 
 
 def _is_faint_and_steady(blocks: Samples, repeats: Samples) -> bool:
@@ -85,5 +85,5 @@ def _is_faint_and_steady(blocks: Samples, repeats: Samples) -> bool:
 @cache
 def _open_pilots() -> NDArray[np.complex64]:
     pilots = [band.pilot_samples() for keying in (Unkeyed(), Keyed.of(None)) for band in bands(keying)]
-    spectra = np.fft.rfft(pilots)[:, : _BAND.stop]
-    return np.asarray((1j * spectra).conj(), np.complex64)  # as the slopes of the samples hold them
+    spectra = np.fft.rfft(pilots)[:, :_HIGHEST]
+    return np.asarray(spectra.conj(), np.complex64)

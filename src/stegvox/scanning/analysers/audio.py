@@ -46,7 +46,7 @@ class HeaderAnalyser:
         return track.audio is not None
 
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
-        from stegvox.hiding.header import NewerCarrierError
+        from stegvox.hiding.header import DamagedCarrierError, NewerCarrierError
         from stegvox.hiding.model import shipped_hider
         from stegvox.hiding.receiver import find_lock
 
@@ -56,6 +56,8 @@ class HeaderAnalyser:
             header = lock.sealed.header
             method = hider.name if (hider := shipped_hider(header.identity)) else None
             why = f"holds the header of a hidden recording of {header.samples / header.rate:.1f} s"
+        except DamagedCarrierError:  # only its pilot is left, which the `carrier` analyser finds
+            return Examination()
         except NewerCarrierError:
             method, why = None, "holds the header of a newer stegvox's hider"
         return Examination(_HEADER_SURPRISE, (Finding(_HEADER_SURPRISE, why, method),))

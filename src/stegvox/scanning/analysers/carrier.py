@@ -65,7 +65,7 @@ def _windows(track: Track) -> Iterator[tuple[Segment, pilot.Evidence]]:
     for _, stop in spans(length if length >= pilot.LEAST_PERIODS * period else 0, size):
         start = max(stop - size, 0)
         span = Segment(round(start / rate, 3), round(stop / rate, 3), 0)
-        yield span, pilot.examine(buffer.read(start, stop + 1), period)
+        yield span, pilot.examine(buffer.read(start, stop + 2), period)
 
 
 def _sound(track: Track) -> tuple[int, Iterator[NDArray[Any]]]:
