@@ -1,23 +1,23 @@
 """Labelled PCM clips for the `waveform` detector."""
 
 import io
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from stegvox.core.audio import Samples, open_audio, read_mono, to_pcm16
+from stegvox.core.audio import Samples, read_mono, to_pcm16
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import Paths, as_paths
 from stegvox.core.pipes import Spooled
-from stegvox.data.build import check_clip_seconds
-from stegvox.data.clips import COVER, PCM, Clips, join
-from stegvox.data.corpus import Recording, find_recordings, map_recordings, share_out
+from stegvox.data.clips import COVER, PCM, Clips
+from stegvox.data.corpus import Recording, find_recordings
+from stegvox.data.pairing import Pairs, check_clip_seconds, check_pairs, collect_pairs
 from stegvox.data.varied import Corpus
 from stegvox.hiding.covers import RATE, varied_cover
 from stegvox.hiding.designs import DESIGNS
@@ -65,36 +65,23 @@ def build_pcm_dataset(
     check_clip_seconds(seconds)
     length, backgrounds = round(seconds * RATE), read_backgrounds(noise)
     recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
-
     stretch = max(_STRETCH_SECONDS * RATE // length, 1) * length
 
-    def announced(recording: Recording) -> list[int]:
-        with open_audio(recording.path) as audio:
-            return [audio.frames * RATE // audio.samplerate // length]
-
-    def pair_up(recording: Recording) -> list[tuple[Clips, Clips]]:
+    def pair_up(recording: Recording, wanted: int | None) -> Pairs:
         def cut(pcm: NDArray[np.int16], method: str) -> Clips:
             clips = pcm[: len(pcm) // length * length].reshape(-1, length)
             return Clips.alike(clips, source=recording.speaker, method=method, known_fields=(), codec=PCM)
 
-        found = examples(read_mono(recording.path, RATE), methods, stretch, backgrounds, seed)
-        wanted = None if pairs is None else -(-quotas[recording] * length // stretch) + 1
-        return [(cut(one.cover, COVER), cut(one.carrier, one.method)) for one in islice(found, wanted)]
+        made, count = Pairs(), 0
+        for example in examples(read_mono(recording.path, RATE), methods, stretch, backgrounds, seed):
+            made.append((cut(example.cover, COVER), cut(example.carrier, example.method)))
+            if (count := count + len(example.cover) // length) >= (wanted or math.inf):
+                break
+        return made
 
-    promised = dict(
-        zip(recordings, map(sum, map_recordings(announced, recordings, "Measuring")), strict=True)
-    )
-    quotas = share_out(pairs and pairs + pairs // 4, promised)  # some stretches are silent, or too quiet
-    usable = [recording for recording in recordings if promised[recording]]
-    made = [pair for parts in map_recordings(pair_up, usable, "Hiding") for pair in parts] if usable else []
-    if not (supply := sum(len(covers) for covers, _ in made)):
-        raise StegvoxError(f"{recordings[0].path}: no recording has {seconds:g} s of sound; lower --seconds")
-    if pairs is not None and not 0 < pairs <= supply:
-        raise StegvoxError(f"the speech gives {supply} pairs, so {pairs} cannot be made")
-    kept = np.sort(np.random.default_rng(seed).permutation(supply)[:pairs])
-    clips = join([join(half)[kept] for half in zip(*made, strict=True)])
-    return replace(
-        clips, recipe={"methods": methods, "seconds": seconds, "seed": seed, "backgrounds": len(backgrounds)}
+    recipe = {"methods": methods, "seconds": seconds, "seed": seed, "backgrounds": len(backgrounds)}
+    return check_pairs(
+        collect_pairs(recordings, pair_up, seconds=seconds, most_pairs=pairs, recipe=recipe), pairs
     )
 
 
