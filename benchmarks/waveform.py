@@ -56,7 +56,9 @@ class Tally:
     def count_file(self, name, path, method=None):
         result = judge_track(Track(str(path), codec="pcm", audio=measure_audio(path)), self.analysers)
         by_network = any(found.analyser == "waveform" for found in result.findings)
-        self.rows[name].append((result.verdict == "stego", by_network, result.method == method))
+        self.rows[name].append(
+            (result.verdict == "stego", result.surprise > np.log(100), by_network, result.method == method)
+        )
 
     def count_coded(self, name, samples, coded):
         soundfile.write(self.file, samples, RATE)
@@ -129,11 +131,11 @@ def main() -> None:
             long[at : at + LENGTH] = hide_lsb(long[at : at + LENGTH], everyone[:LENGTH] / 32768, 4)
             tally.count("5 s of speech in the lowest 4 bits, in 10 minutes", long, method="lsb")
 
-    heading("Files", "Flagged", "By the network", "Named rightly")
+    heading("Files", "Flagged", "At 1%", "By the network", "Named rightly")
     for name, outcomes in sorted(tally.rows.items()):
-        flagged, by_network, named = zip(*outcomes, strict=True)
+        flagged, loosely, by_network, named = zip(*outcomes, strict=True)
         naming = "" if name.startswith(("Clean", "steghide")) else f"{np.mean(named):.0%}"
-        row(name, share(flagged), f"{np.mean(by_network):.1%}", naming)
+        row(name, share(flagged), f"{np.mean(loosely):.1%}", f"{np.mean(by_network):.1%}", naming)
 
 
 if __name__ == "__main__":

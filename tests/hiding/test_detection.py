@@ -15,6 +15,7 @@ from stegvox.hiding.dataset import METHODS, build_pcm_dataset
 from stegvox.hiding.lsb import hide_lsb
 from stegvox.hiding.sender import hide
 from stegvox.scanning.analysers.audio import WaveformAnalyser
+from stegvox.scanning.analysers.audio_text import AudioTextAnalyser
 from stegvox.scanning.judging import judge_track
 from stegvox.scanning.scanner import scan
 from stegvox.streams.track import Track
@@ -53,7 +54,7 @@ def test_the_shipped_weights_tell_the_pairs_apart(clips, detector):
 
 
 def test_it_trains_and_federates_like_the_others(clips, cli, tmp_path):
-    losses = train(clips, model="waveform", epochs=4).training["losses"]
+    losses = train(clips, model="waveform-2", epochs=4).training["losses"]
     assert losses[-1] < losses[0]
     save_dataset(clips, tmp_path / "clips")
     out = tmp_path / "model"
@@ -122,3 +123,60 @@ def test_scan_takes_audio_files(cli, pair, tmp_path):
         **dict.fromkeys(map(str, pair), ("clean", None)),
         str(tmp_path / "carrier.wav"): ("stego", "robust"),
     }
+
+
+@pytest.mark.parametrize("name", ["adpcm-ima", "adpcm-ms", "gsm"])
+def test_decoded_files_are_clean_also_once_saved_as_pcm(test_data, tmp_path, name):
+    coded = test_data / f"cases/clean/{name}.wav"
+    soundfile.write(tmp_path / "pcm.wav", *soundfile.read(coded, dtype="int16"))
+    assert [result.verdict for result in scan([coded, tmp_path / "pcm.wav"])] == ["clean", "clean"]
+
+
+def with_low_bits(values, content, order="big"):
+    bits = np.unpackbits(np.frombuffer(content, np.uint8), bitorder=order)
+    changed = values.copy()
+    changed[44 : 44 + len(bits)] = values[44 : 44 + len(bits)] >> 1 << 1 | bits
+    return changed
+
+
+def test_random_bits_in_the_lowest_bit_of_every_byte(voices, tmp_path):
+    carrier = with_low_bits(to_pcm16(voices[0]).view(np.uint8), np.random.default_rng(0).bytes(6000))
+    soundfile.write(tmp_path / "a.wav", carrier.view(np.int16), 16_000)
+    result = next(scan(tmp_path / "a.wav"))
+    assert (result.verdict, result.method) == ("stego", "byte-lsb")
+
+
+@pytest.mark.parametrize(
+    ("unit", "order", "channels", "text"),
+    [
+        (np.uint8, "big", 1, b"see you at the station at nine"),
+        (np.uint8, "big", 2, b"x9" + b"#" * 3000),
+        (np.int16, "little", 2, b"escape \x1b[2J the terminal, please"),
+    ],
+)
+def test_plain_text_in_low_bits_is_shown(voices, tmp_path, unit, order, channels, text):
+    cover = to_pcm16(np.column_stack(voices[:channels])[16_000:]).ravel()
+    carrier = with_low_bits(cover.view(unit), text, order).view(np.int16).reshape(-1, channels)
+    soundfile.write(tmp_path / "a.flac", carrier, 16_000)
+    (found,) = (one for one in next(scan(tmp_path / "a.flac")).findings if one.analyser == "text")
+    assert found.method == ("lsb" if unit == np.int16 else "byte-lsb")
+    assert text[-20:-2] in found.recovered and found.why.isprintable()
+
+
+def test_the_unfair_bits_of_quiet_sound_and_tones_are_no_text(voices, tmp_path):
+    random, analyser = np.random.default_rng(0), AudioTextAnalyser()
+    for number in range(24):
+        tone = random.uniform(0, 0.5) * np.sin(np.arange(9000) * np.pi / 4 + number)
+        sound = voices[number % 2][number * 3000 :][:9000] * 10 ** random.uniform(-3.5, 0) + random.normal(
+            0, 1e-3
+        )
+        soundfile.write(tmp_path / "a.wav", tone if number % 3 == 0 else sound, 8000)
+        assert not analyser.examine(Track("a", audio=measure_audio(tmp_path / "a.wav")), 1e-3).findings
+
+
+@pytest.mark.parametrize("model", ["faint", "clear", "robust"])
+def test_only_an_open_carrier_shows_a_header(pair, tmp_path, model):
+    for options, shown in [({"key": "k"}, False), ({"no_key": True}, True)]:
+        hide(*pair, tmp_path / "carrier.wav", model=model, force=True, **options)
+        findings = next(scan(tmp_path / "carrier.wav")).findings
+        assert [found.method for found in findings if found.analyser == "header"] == [model] * shown

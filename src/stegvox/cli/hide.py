@@ -12,7 +12,7 @@ import typer
 from stegvox.cli.keys import Key, KeyFile, read_key, require_key
 from stegvox.cli.options import Force, Json, Seed
 from stegvox.cli.streams import Ssrc, StreamNumber
-from stegvox.core.errors import NothingFoundError, StegvoxError
+from stegvox.core.errors import NothingFoundError
 from stegvox.core.files import check_output
 from stegvox.core.pipes import rereadable
 

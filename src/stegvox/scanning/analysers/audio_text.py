@@ -5,6 +5,7 @@ import string
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from stegvox.core.audio import read_blocks
@@ -14,7 +15,8 @@ from stegvox.scanning.analyser import Analyser, Examination, Finding, Segment, s
 from stegvox.scanning.analysers.audio import audio_of
 from stegvox.streams.track import Track
 
-_SAMPLES, _SHOWN = 8192, 40
+_SAMPLES, _NEARBY_BYTES, _SHOWN = 8192, 64, 40
+_PADDING = ord("#")  # with which many tools fill the rest of the file
 _BYTES = {"PCM_U8": 1, "PCM_S8": 1, "PCM_16": 2, "PCM_24": 3}
 _SHARES = {
     string.ascii_lowercase: 0.3,
@@ -74,34 +76,46 @@ def _layouts(samples: NDArray[np.int32], width: int) -> Iterator[tuple[Bytes, in
     if width > 1:
         places.append((octets, "byte-lsb", "its bytes"))
     for values, method, name in places:
-        for bits in (1, 2, 4):
+        for bits in (1, 2, 4) if method == "lsb" else (1,):
+            # `_best_text` needs a second alignment that takes the same parts of a sample in the same order.
+            if values[0].size % (8 // bits) == 0:
+                continue
             yield values.ravel(), bits, method, f"the lowest {f'{bits} ' * (bits > 1)}bits of {name}"
 
 
 def _best_text(values: Bytes, bits: int) -> tuple[float, bytes, tuple[int, int]]:
     """The evidence of the best run of text, that text, and the values that it spans.
 
-    Quiet sound has unfair bits, but they read alike at every alignment. So the evidence is the best
-    alignment's lead over the next.
+    Quiet sound has unfair bits, but they read alike at every alignment. So a byte counts for less where other
+    alignments give it too, and the best alignment must lead the next by far.
     """
-    per_byte, best = 8 // bits, []
+    per_byte, chance, best = 8 // bits, math.log(len(values)), []
+    groups = sliding_window_view(values & (1 << bits) - 1, per_byte)[: len(values) // 8 * 8 - 8]
+    moving = (values != np.roll(values, 8))[: len(groups)]  # as against a digital tone, whose bits repeat
     for order in (np.s_[:], np.s_[::-1]):
-        runs = []
-        for offset in range(per_byte):
-            groups = values[offset:][: (len(values) - offset) // per_byte * per_byte].reshape(-1, per_byte)
-            text = ((groups & (1 << bits) - 1) @ (1 << bits * np.arange(per_byte))[order]).astype(np.uint8)
-            score, start, stop = _best_run(text)
-            runs.append((score, text[start:stop].tobytes(), (start * per_byte, stop * per_byte)))
-        (second, *_), (score, run, span) = sorted(runs)[-2:]
-        best.append((score - max(second, math.log(len(values))) - math.log(2), run, span))
+        texts = (groups @ (1 << bits * np.arange(per_byte, dtype=np.uint8))[order]).reshape(-1, per_byte)
+        evidence = _evidence(texts)
+        if bits == 1:
+            evidence[(texts == _PADDING) & (np.roll(texts, 1, 0) == _PADDING) & moving.reshape(-1, 8)] = 1
+        sums = np.pad(evidence, ((1, 0), (0, 0))).cumsum(0)
+        gains = sums - np.minimum.accumulate(sums)
+        (*_, second, first), scores = gains.max(0).argsort(), gains.max(0)
+        stop = int(gains[:, first].argmax())
+        start = int(sums[: stop + 1, first].argmin())
+        lead = scores[first] - max(chance, 2.5 * scores[second] - chance) - math.log(2)
+        best.append((float(lead), texts[start:stop, first].tobytes(), (start * per_byte, stop * per_byte)))
     return max(best)
 
 
-def _best_run(text: Bytes) -> tuple[float, int, int]:
-    """A pair of bytes counts for text only once, since a tone's bits repeat."""
-    fresh = np.zeros(len(text), bool)
-    fresh[np.unique(text + 256 * np.roll(text, 1).astype(np.uint16), return_index=True)[1]] = True
-    sums = np.append(0, np.where(fresh, _EVIDENCE[text], np.minimum(_EVIDENCE[text], 0)).cumsum())
-    gains = sums - np.minimum.accumulate(sums)
-    stop = int(gains.argmax())
-    return float(gains[stop]), int(sums[: stop + 1].argmin()), stop
+def _evidence(texts: Bytes) -> NDArray[np.float64]:
+    """For (bytes, alignments). A pair of bytes counts for text only once, since a tone's bits repeat."""
+    places = texts + 256 * (np.arange(len(texts))[:, None] // _NEARBY_BYTES)
+    everywhere = np.bincount(places.ravel())
+    evidence = _EVIDENCE[texts]
+    for column, own, text in zip(evidence.T, places.T, texts.T, strict=True):
+        elsewhere = everywhere[own] - np.bincount(own)[own]
+        column -= np.log(np.maximum((elsewhere - 2) * 256 / _NEARBY_BYTES / (texts.shape[1] - 1), 1))
+        repeated = np.ones(len(text), bool)
+        repeated[np.unique(text + 256 * np.roll(text, 1).astype(np.uint16), return_index=True)[1]] = False
+        column[repeated] = column[repeated].clip(max=0)
+    return np.asarray(evidence)
