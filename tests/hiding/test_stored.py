@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
+from stegvox.detect.front_ends import find_front_end
 from stegvox.hiding.receiver import reveal
 from stegvox.hiding.sender import hide
 from tests.hiding.measure import snr
@@ -29,3 +32,10 @@ def test_a_model_of_version_1_hides_under_a_key(tmp_path):
     hide(cover, secret, tmp_path / "carrier.wav", model=MODEL, key="k")
     reveal(tmp_path / "carrier.wav", tmp_path / "back.wav", model=MODEL, key="k")
     assert snr(secret, tmp_path / "back.wav") > 30
+
+
+def test_the_front_end_that_stored_detectors_name_is_unchanged():
+    clip = soundfile.read(STORED / "hiding-1/paper.flac", 4000, dtype="int16")[0]
+    expected = np.load(STORED / "hiding-1/waveform-1.npz")
+    for name, array in zip(["frames", "whole"], find_front_end("waveform-1")(clip[None]), strict=True):
+        np.testing.assert_allclose(array, expected[name], atol=1e-3)

@@ -60,6 +60,9 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(speech, tmp_path, monkeypa
     assert not (tmp_path / "broken").exists()
     with pytest.raises(StegvoxError, match="other data or options"):
         run.train_hider(speech, tmp_path / "broken", design="robust", steps=5)
+    with run._CHECKPOINT.read(checkpoint := tmp_path / "broken.checkpoint") as (arrays, facts):
+        facts["run"]["speech"] = facts["run"].pop("sound")[::-1]  # as 0.2.0 left it
+        run._CHECKPOINT.write(checkpoint, arrays, facts, force=True)
     steps_taken = []
     monkeypatch.setattr(
         run.Robust, "learning_rate", lambda s, p: steps_taken.append(p) or run.Design.learning_rate(s, p)

@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,13 @@ def train_hider(
     kept_in = checkpoint_for(out, force=force, inputs=speech)
     corpus = Corpus(speech)
     digest = hashlib.sha256(corpus.training.tobytes()).hexdigest()[:16]
-    run = {"design": design, "steps": steps, "seed": seed, "seconds": corpus.seconds, "speech": digest}
+    run = {"design": design, "steps": steps, "seed": seed, "seconds": corpus.seconds, "sound": digest}
 
     keep_freed_memory()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = untrained(design, seed).to(device)
     optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
-    checkpoint = Checkpoint(_CHECKPOINT, kept_in, run)
+    checkpoint = Checkpoint(_CHECKPOINT, kept_in, _as_kept(run, kept_in))
     done = checkpoint.resume(partial(_restore, network, optimiser)) or 0
     for step in range(done, steps):
         random = np.random.default_rng([seed, step])
@@ -73,6 +74,17 @@ def train_hider(
     hider.save(out, force=force)
     checkpoint.remove()
     return hider
+
+
+def _as_kept(run: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
+    """0.2.0 decoded compressed speech a little differently, so its digest, `speech`, is taken on trust."""
+    if checkpoint.exists():
+        with _CHECKPOINT.read(checkpoint) as (_, facts):
+            if "speech" in facts["run"]:
+                return {name: run[name] for name in run.keys() - {"sound"}} | {
+                    "speech": facts["run"]["speech"]
+                }
+    return run
 
 
 def untrained(design: str, seed: int = 0) -> Design:
