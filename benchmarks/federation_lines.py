@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 import stegvox
+from stegvox.core.arrays import grouped
 from stegvox.federate.run import make_plan
 from stegvox.federate.simulation import Simulation
 from stegvox.federate.site_data import SiteData
@@ -23,7 +24,7 @@ from stegvox.g729.frames import Stream, unpack
 from stegvox.streams.writer import write_stream
 from tests import bcg729
 
-CALLS, CALL_SECONDS, STREAM_SECONDS = 24, 31, 10
+CALLS, CALL_SECONDS, STREAM_SECONDS = 32, 31, 10
 # The codec that a call went through first, as ffmpeg's options and format, and whose G.729 encoder follows.
 LINES = {
     "gsm": ("-c:a libgsm", "gsm", "bcg729"),
@@ -42,14 +43,15 @@ def ffmpeg(options, content=None):
     ).stdout
 
 
-def make_calls(files, line, folder, seconds):
+def make_calls(files, line, folder, seconds=None):
+    """A capture of each file, or of each of its pieces of `seconds`."""
     codec, container, encoder = LINES[line]
     for file in files:
         if (out := folder / f"{file.stem}.pcap").exists():
             continue
         coded = ffmpeg(["-i", file, *f"-t {CALL_SECONDS} -ar 8000 {codec} -f {container} -".split()])
         samples = np.frombuffer(ffmpeg(f"-f {container} -i - -ar 8000 -f s16le -".split(), coded), np.int16)
-        pieces = samples[: len(samples) // (8000 * seconds) * 8000 * seconds].reshape(-1, 8000 * seconds)
+        pieces = grouped(samples, 8000 * seconds) if seconds else [samples[: len(samples) // 80 * 80]]
         for number, piece in enumerate(pieces):
             write_stream(ENCODERS[encoder](piece), out.with_stem(f"{out.stem}-{number}") if number else out)
 

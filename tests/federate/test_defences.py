@@ -10,7 +10,7 @@ from stegvox.core.errors import StegvoxError
 from stegvox.detect.calibration import Calibration, Tally
 from stegvox.detect.detector import load_detector
 from stegvox.detect.metrics import evaluate
-from stegvox.federate import robust
+from stegvox.federate import control, robust
 from stegvox.federate.comparison import compare_models
 from stegvox.federate.ledger import comparison_lines
 from stegvox.federate.site_data import SiteData
@@ -23,12 +23,12 @@ from tests.federate.in_process import InProcess, make_kits
 TEST = tiny_clips(99, each=50)
 
 
-def with_liar(folder, sites, groups, lie):
+def with_liar(folder, sites, groups, lie, each=20):
     federation = InProcess(
-        make_kits(folder, sites, groups=groups), [tiny_clips(n, 8, 20) for n in range(sites)]
+        make_kits(folder, sites, groups=groups), [tiny_clips(n, 8, each) for n in range(sites)]
     )
     honest = federation.sites["s0"]
-    data = SiteData(lie.spoil(tiny_clips(0, 8, 20)), trusted=True)
+    data = SiteData(lie.spoil(tiny_clips(0, 8, each)), trusted=True)
     federation.sites["s0"] = LyingSite(honest.party, data, honest.ledger, lie)
     return federation
 
@@ -46,6 +46,14 @@ def test_rounds_that_a_liar_spoils_are_undone(tmp_path, start):
     assert same_weights(load_detector(federation.model("s1")), load_detector(start))
 
 
+def test_a_run_from_nothing_whose_rounds_are_all_undone_is_a_failure(tmp_path):
+    federation = with_liar(tmp_path, 4, 1, Lie("", scale=-30)).begin(rounds=2)
+    federation.serve()
+    with pytest.raises(StegvoxError, match="voted down every round"):
+        control.run(federation.own.folder, out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
 def test_a_site_keeps_its_model_when_the_new_ones_thresholds_are_poisoned(tmp_path, start):
     federation = with_liar(tmp_path, 4, 1, LIES["thresholds"]).begin(start=start, rounds=1)
     progress = federation.serve()
@@ -59,6 +67,12 @@ def test_a_site_keeps_its_model_when_the_new_ones_thresholds_are_poisoned(tmp_pa
     comparison = federation.sites["s1"].ledger.comparison(progress.run)
     assert comparison["flagged"]["cnv"]["federated"] < comparison["flagged"]["cnv"]["before"] - 0.1
     assert comparison_lines(comparison)[-1].endswith("worse on cnv.")
+
+
+def test_a_site_adopts_a_sound_model(tmp_path, start):
+    federation = with_liar(tmp_path, 3, 1, Lie(""), each=160).begin(start=start, rounds=1)
+    assert "s1" in federation.serve().adopted_by
+    assert same_weights(load_detector(federation.model("s1")), federation.run.detector())
 
 
 def test_three_groups_outweigh_a_liar_that_ruins_a_plain_average(tmp_path):
@@ -116,8 +130,9 @@ def test_a_model_that_flags_too_much_is_not_adopted(clips):
     shipped = load_detector("codecnet")
     own = shipped.calibration
     eager = replace(shipped, calibration=replace(own, shoulder=own.median, tail=own.tail / 5))
-    assert compare_models(shipped, shipped, clips, 1.0)["worse"] == []
-    assert compare_models(shipped, eager, clips, 1.0)["worse"] == ["clean"]
+    assert compare_models(shipped, shipped, clips, 1.0)["adopted"] is True
+    assert compare_models(shipped, shipped, clips[:42], 1.0)["adopted"] is None  # too few calls to tell
+    assert compare_models(shipped, eager, clips, 1.0)["worse"][0] == "clean"
 
 
 def test_swapped_labels_stop_a_site_before_it_joins(clips):

@@ -49,7 +49,12 @@ def test_three_sites_with_only_clean_captures_get_a_model(prompts, tmp_path, cli
                     shutil.move(kit, tmp_path)
 
     shipped = load_detector("codecnet")
-    assert set(load_detector(tmp_path / "harbour.model").finds) >= set(shipped.finds)
+    for path in (tmp_path / "harbour.model", *tmp_path.glob("*/runs/*/model.safetensors")):
+        assert load_detector(path).calibration is not None
+    measured = load_detector(next(tmp_path.glob("north/runs/*/declined.safetensors"))).calibration.methods
+    assert {*measured} >= {
+        *shipped.finds
+    }  # with so few calls, a site cannot test the model and keeps its own
     assert all(
         re.search(rf"\n  {method} .*% -> .*%", output["status"]) for method in ("clean", *shipped.finds)
     )

@@ -271,6 +271,6 @@ def _print_model(path: Path, facts: dict[str, Any]) -> None:
             f"{path}: the starting model, unchanged, as {', '.join(declined)} found the federated one worse"
         )
     elif len(facts.get("undone_rounds", ())) == len(accuracies):
-        print(f"{path}: has learned nothing, as the sites voted down every round; one may be faulty or lying")
+        print(f"{path}: the starting weights, as the sites voted down every round; one may be lying")
     else:
         print(f"{path}: round {best} of {len(accuracies)}, validation accuracy {accuracies[best - 1]:.2%}")

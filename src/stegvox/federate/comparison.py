@@ -23,6 +23,7 @@ _THRESHOLD = -math.log(DEFAULT_FALSE_ALARM_RATE)
 # Heavy embedding is found by any passable model, so each stego stream is also tested with only every second,
 # third or later step carrying.
 _STRIDES = (1, 2, 3, 4, 6, 8)
+_LEAST_CLEAN_STREAMS = 3  # with fewer, finding no harm means nothing
 _LEAST_STREAMS = 16  # at each stride
 _NEVER = 1e-300  # a false-alarm rate at which `judge` does not go on to place and name what it found
 
@@ -41,7 +42,9 @@ def compare_models(
         }
         for kind, own in new.items()
     }
-    return {"flagged": flagged, "worse": _worse(old, new) if old else []}
+    worse = _worse(old, new) if old else []
+    cannot_tell = bool(old) and not worse and len(new[CLEAN]) < _LEAST_CLEAN_STREAMS
+    return {"flagged": flagged, "worse": worse, "adopted": None if cannot_tell else not worse}
 
 
 def flagged_share(surprises: Doubles) -> float:

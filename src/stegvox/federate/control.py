@@ -212,18 +212,13 @@ def _fetch(kit: Kit, name: str, out: PathLike | None, force: bool) -> "Detector"
 
     coordinator = Coordinator(kit.party, checkpoint_path(kit, name))
     save_model(coordinator, kit)
-    detector, adopted = load_detector(kit.runs / name / MODEL), coordinator.run.adopted
+    detector = load_detector(kit.runs / name / MODEL)
+    if not coordinator.run.has_learned:
+        (kit.runs / name / _FETCHED).touch()  # so that the same command begins anew
+    coordinator.check_result(detector)
     if out is not None:
         detector.save(out, force=force)
     (kit.runs / name / _FETCHED).touch()
-    if declined := [site for site, word in adopted.items() if word is False]:
-        log.warning("The federated model was worse on their own calls at %s.", ", ".join(declined))
-    if untested := [site for site, word in adopted.items() if word is None]:
-        log.warning("It was not tested at %s; a site gets it on joining `serve` again.", ", ".join(untested))
-    if detector.calibration is None:
-        log.warning(
-            "The model has no thresholds; fit them with `stegvox calibrate --model`, as each site has."
-        )
     return detector
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stegvox.core.errors import StegvoxError
 from stegvox.core.progress import log
+from stegvox.data.clips import UNKNOWN_METHOD
 from stegvox.detect.calibration import Doubles
 from stegvox.detect.detector import Detector
 from stegvox.federate.messages import CENSUS, FINISH, Reply, Request
@@ -74,10 +75,10 @@ class Coordinator:
 
     def heed(self, consents: Mapping[str, Collection[str]]) -> bool:
         """Go on without the sites that their groups have excluded. Returns whether there are any."""
-        run = copy.deepcopy(self.run)
-        leaving = self.party.agreed_exclusions(consents, run.excluded)
+        leaving = self.party.agreed_exclusions(consents, self.run.excluded)
         if not leaving or self.step.name == FINISH:
             return False
+        run = copy.deepcopy(self.run)
         log.info("Going on without %s.", ", ".join(sorted(leaving)))
         for place in {str(self.party.group_of(site)) for site in leaving}:
             run.totals.pop(place, None)
@@ -104,6 +105,22 @@ class Coordinator:
                 training=federated.training | {"how": start.training.get("how"), "declined_by": declined},
             )
         return federated
+
+    def check_result(self, detector: Detector) -> None:
+        """Raise if the run's `detector` has learned nothing, and warn of whatever else its user must know."""
+        run, calibration = self.run, detector.calibration
+        if not (run.has_learned or run.start):
+            raise StegvoxError(f"the sites voted down every round of run {run.id}, so one is faulty or lying")
+        if declined := [site for site, word in run.adopted.items() if word is False]:
+            log.warning("%s found the federated model worse than the one before.", ", ".join(declined))
+        if untested := [site for site, word in run.adopted.items() if word is None]:
+            log.warning("%s could not test it: away, or with too few calls.", ", ".join(untested))
+        if calibration is None:
+            log.warning("The model has no thresholds; fit them with `stegvox calibrate --model`.")
+        elif {*calibration.methods} - {UNKNOWN_METHOD} and not detector.lessons:
+            log.warning(
+                "With this model, `scan` would miss a typical call of every method that it was taught."
+            )
 
     def _move_to(self, run: Run) -> None:
         run.facts["sites"] = [site for site in self.party.roster if site not in run.excluded]

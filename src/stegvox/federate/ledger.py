@@ -119,13 +119,19 @@ def comparison_lines(comparison: dict[str, Any]) -> list[str]:
     lines = [f"On this site's {end['clips']} validation clips, start -> federated: {', '.join(changes)}"]
     if flagged := comparison.get("flagged"):
         width = max(map(len, flagged))
-        lines.append("Held-back streams of 10 s that `scan` flags, before -> federated:")
+        lines.append(
+            "Flagged by `scan`, of held-back streams with thin to full embedding, before -> federated:"
+        )
         for kind, row in flagged.items():
             before = "     -" if row["before"] is None else f"{row['before']:6.1%}"
             lines.append(f"  {kind:{width}}  {before} -> {row['federated']:6.1%}  of {row['streams']}")
-    if comparison.get("worse"):
-        lines.append(f"This site keeps its model: the new one is worse on {', '.join(comparison['worse'])}.")
-    elif "worse" in comparison:
+    if worse := ", ".join(comparison.get("worse", ())):
+        lines.append(
+            f"This site keeps its model: counting near misses in part, the new one is worse on {worse}."
+        )
+    elif comparison.get("adopted", True) is None:
+        lines.append("This site keeps its model: it holds back too few calls to test the new one.")
+    elif "adopted" in comparison:
         lines.append("This site adopted the federated model.")
     return lines
 

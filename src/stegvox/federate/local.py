@@ -72,26 +72,29 @@ class LocalRun:
         correct = np.count_nonzero((log_odds > 0) == clips.is_stego)
         return np.concatenate([[loss, correct, len(clips)], tally.vector]), log_odds
 
-    def decide(self, run: str, federated: Detector, start: Detector | None, first: LogOdds | None) -> bool:
-        """Adopt the model unless it is worse than the one that the site has. Only that yes or no leaves."""
+    def decide(
+        self, run: str, federated: Detector, start: Detector | None, first: LogOdds | None
+    ) -> bool | None:
+        """Adopt the model if it is no worse than the site's. Only that yes, no or "cannot tell" leaves."""
         if federated.calibration is None:
             federated = federated.calibrated_on(self.validation)
-        own = self._own_model
-        before = own if own is not None and own.shape.codec == federated.shape.codec else start
+        own, clips = self._own_model, self.validation
+        is_fit = own and own.shape.codec == clips.codec and {*own.shape.fields} <= {*clips.known_fields}
+        before = own if is_fit else start
         comparison = compare_models(before, federated, self._test_clips(), self._seconds)
         log_odds = np.nan_to_num(federated.log_odds(self.validation.inputs))
         if first is None:
             first = np.zeros_like(log_odds) if start is None else start.log_odds(self.validation.inputs)
         for name, odds in (("start", first), ("federated", log_odds)):
             comparison[name] = asdict(measure(odds, self.validation))
-        folder, adopted = self._ledger.run_folder(run), not comparison["worse"]
+        folder, adopted = self._ledger.run_folder(run), comparison["adopted"]
         write_bytes(folder / COMPARISON, json.dumps(comparison, indent=2).encode(), force=True)
         if before is not None and not adopted:
             federated.save(folder / DECLINED, force=True)
             before.save(folder / MODEL, force=True)
         else:
             federated.save(folder / MODEL, force=True)
-        return adopted
+        return None if adopted is None else bool(adopted)
 
     def _test_clips(self) -> Clips:
         """Its own held-back clips, and enough stego of their covers for each lesson to be measured."""

@@ -85,8 +85,9 @@ def simulate(
         simulation = Simulation(data, plan, folder, start=start, scheme=scheme.lower(), groups=groups)
         detector = simulation.advance().detector()
         for site in simulation.sites:
-            if (comparison := site.ledger.comparison(simulation.coordinator.run.id)).get("worse"):
+            if not (comparison := site.ledger.comparison(simulation.coordinator.run.id)).get("adopted", True):
                 log.warning("%s: %s", site.party.name, comparison_lines(comparison)[-1])
+        simulation.coordinator.check_result(detector)
         if out is not None:
             detector.save(out, force=force)
         shutil.rmtree(folder)

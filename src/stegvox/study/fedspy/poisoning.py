@@ -56,9 +56,11 @@ class Trial:
 
 
 def plan_trials(scale: Scale, lies: Sequence[str], seed: int) -> list[Trial]:
+    """What a lie does without defences is measured once, where runs are cheaper."""
     return [
-        Trial(*federation, lie, defences, scale.pairs, scale.test_pairs, scale.max_epochs, seed)
-        for federation, lie, defences in product(FEDERATIONS, (HONEST, *lies), (True, False))
+        Trial(sites, groups, tunes, lie, defences, scale.pairs, scale.test_pairs, scale.max_epochs, seed)
+        for (sites, groups, tunes), lie, defences in product(FEDERATIONS, (HONEST, *lies), (True, False))
+        if defences or tunes or lie == HONEST
     ]
 
 
@@ -87,7 +89,7 @@ def run_trial(trial: Trial, store: Store) -> Trial:
 
     test = store.mixed_dataset(METHODS, RATE, trial.test_pairs, test=True)
     honest = simulation.sites[lie is not None :]
-    adopted = [simulation.coordinator.run.adopted.get(site.party.name, True) for site in honest]
+    adopted = [bool(simulation.coordinator.run.adopted.get(site.party.name, True)) for site in honest]
     result = {
         "start": start and _score(load_detector(start), test),
         "federated": _score(federated, test),

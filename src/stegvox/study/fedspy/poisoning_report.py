@@ -58,14 +58,17 @@ def _training(outcomes: dict[tuple[str, bool], Outcome]) -> Iterator[Block]:
     honest = outcomes[HONEST, True]
     yield Heading(f"{honest['sites']} sites in {honest['groups']} groups train from nothing", 3)
     yield Paragraph("Changes are against the run that has defences and no liar.")
-    rows = []
-    for lie, title in _titles(outcomes).items():
-        rows.append([title])
-        for outcome in (outcomes[lie, False], outcomes[lie, True]):
-            change = 100 * (outcome["federated"]["accuracy"] - honest["federated"]["accuracy"])
-            worst = _worst_change(outcome["federated"], honest["federated"])
-            rows[-1] += [f"{_accuracy(outcome)} ({change:+.2f})", f"{worst:+.1f}"]
-    yield Table(["Lie", "No defences: accuracy", "Worst method", "Defences: accuracy", "Worst method"], rows)
+    named = {title: outcomes[lie, True] for lie, title in _titles(outcomes).items()}
+    rows = [
+        [
+            title,
+            _accuracy(outcome),
+            f"{100 * (outcome['federated']['accuracy'] - honest['federated']['accuracy']):+.2f}",
+            f"{_worst_change(outcome['federated'], honest['federated']):+.1f}",
+        ]
+        for title, outcome in ({"None, and no defences": outcomes[HONEST, False]} | named).items()
+    ]
+    yield Table(["Lie", "Accuracy", "Change", "Worst method"], rows)
 
 
 def _titles(outcomes: dict[tuple[str, bool], Outcome]) -> dict[str, str]:
