@@ -21,6 +21,9 @@ def dataset(
         list[str] | None, typer.Option(help="Repeat it, or use commas, to mix methods.")
     ] = None,
     rate: Annotated[list[str] | None, typer.Option(help="0.2 or 20%. Several can be mixed too.")] = None,
+    codec: Annotated[
+        str | None, typer.Option(help="A mode of AMR, such as amr-wb-12.65. Otherwise the methods decide.")
+    ] = None,
     seconds: Annotated[float, typer.Option(help="The length of a clip.")] = 1,
     pairs: Annotated[int | None, typer.Option(help="Keep this many cover/stego pairs.")] = None,
     cover: Annotated[
@@ -38,7 +41,7 @@ def dataset(
 ) -> None:
     """Make labelled cover and stego clips. Without a key, many keys are drawn from the seed.
 
-    The methods of `embed` give G.729, G.711 or PCM clips. The models of `hide`, and lsb, give varied PCM
+    The methods of `embed` give G.729, G.711, AMR or PCM clips. The models of `hide`, and lsb, give varied PCM
     clips for the waveform detector, and take no rate.
     """
     from stegvox.data.build import build_dataset, import_dataset
@@ -47,9 +50,14 @@ def dataset(
 
     inputs = [*(speech or ()), *(cover or ()), *(stego or ()), *(noise or ()), *filter(None, [key_file])]
     check_output_folder(out, force=force, inputs=inputs)
-    if cover and stego and not (speech or method or rate or pairs):
+    if cover and stego and not (speech or method or rate or pairs or codec):
         clips = import_dataset(cover, stego, seconds=seconds, speaker_per_file=speaker_per_file)
-    elif speech and method and set(split_list(method)) <= set(METHODS) and not (rate or cover or stego):
+    elif (
+        speech
+        and method
+        and set(split_list(method)) <= set(METHODS)
+        and not (rate or cover or stego or codec)
+    ):
         clips = build_pcm_dataset(
             speech,
             methods=split_list(method),
@@ -67,6 +75,7 @@ def dataset(
             seconds=seconds,
             pairs=pairs,
             key=read_key(key, key_file),
+            codec=codec,
             seed=seed,
             speaker_per_file=speaker_per_file,
         )

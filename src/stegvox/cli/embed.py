@@ -16,26 +16,31 @@ app = typer.Typer()
 @app.command()
 def encode(
     audio: Annotated[Path, typer.Argument(help="Audio at any rate, with any channels.")],
-    out: Annotated[Path, typer.Argument(help="Raw frames (.g729), or an RTP capture (.pcap).")],
+    out: Annotated[Path, typer.Argument(help="A .g729, .amr, .awb or .3gp file, or a capture (.pcap).")],
+    codec: Annotated[
+        str | None, typer.Option(help="g729, or a mode such as amr-12.2 or amr-wb-23.85. Otherwise by OUT.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Encode audio as G.729A."""
-    from stegvox.embedding.messaging import encode
+    """Encode audio as G.729A or AMR."""
+    from stegvox.embedding.amr.medium import USUAL_MODES
+    from stegvox.embedding.messaging import encode, encode_amr
     from stegvox.streams.writer import write_stream
 
     check_output(out, force=force, inputs=[audio])
-    write_stream(encode(audio), out, force=force)
+    codec = (codec or USUAL_MODES.get(out.suffix.lower(), "g729")).lower()
+    write_stream(encode(audio) if codec == "g729" else encode_amr(audio, codec), out, force=force)
 
 
 @app.command()
 def embed(
-    cover: Annotated[str, typer.Argument(help="An audio file, a G.729 or G.711 file, or a capture.")],
+    cover: Annotated[str, typer.Argument(help="An audio file, a G.729, G.711 or AMR file, or a capture.")],
     out: Annotated[Path, typer.Argument(help="Its extension picks the format.")],
     method: Annotated[
         str | None,
         typer.Option(
-            help="Such as cnv, g711-lsb, matching, overwrite:GB1 or cnv+pms. An audio file gets the one that "
-            "shows least."
+            help="Such as cnv, g711-lsb, pulse-xor, matching, overwrite:GB1 or cnv+pms. An audio file gets "
+            "the one that shows least."
         ),
     ] = None,
     rate: Annotated[

@@ -25,7 +25,7 @@ from stegvox.data.pairing import check_clip_seconds as check_clip_seconds
 from stegvox.embedding.carrier import method_key
 from stegvox.embedding.coders import NO_SYMBOL
 from stegvox.embedding.method import AnyMethod, check_rate, random_change
-from stegvox.embedding.registry import find_methods
+from stegvox.embedding.registry import find_methods, readings
 from stegvox.streams.reader import read_streams
 from stegvox.streams.track import NotG729Error
 
@@ -42,16 +42,24 @@ def build_dataset(
     key: str | bytes | None = None,
     seed: int = 0,
     speaker_per_file: bool = False,
+    codec: str | None = None,
 ) -> Clips:
     """Cut audio files or streams into clips, and pair each with a copy that carries random bits.
 
-    The methods decide the clips' codec. The pairs are shared evenly between every combination of `methods`
-    and `rates`. Without a `key`, keys are drawn afresh every few clips. `pairs` limits their number, shared
-    evenly between the paths of `speech`.
+    The methods decide the clips' codec, unless `codec` names a mode of AMR. The pairs are shared evenly
+    between every combination of `methods` and `rates`. Without a `key`, keys are drawn afresh every few
+    clips. `pairs` limits their number, shared evenly between the paths of `speech`.
     """
     recordings = find_recordings(speech, speaker_per_file=speaker_per_file)
     clips = pair_recordings(
-        recordings, methods=methods, rates=rates, seconds=seconds, most_pairs=pairs, key=key, seed=seed
+        recordings,
+        methods=methods,
+        rates=rates,
+        seconds=seconds,
+        most_pairs=pairs,
+        key=key,
+        seed=seed,
+        codec=codec,
     )
     return check_pairs(clips, pairs)
 
@@ -65,16 +73,19 @@ def pair_recordings(
     most_pairs: int | None = None,
     key: str | bytes | None = None,
     seed: int = 0,
+    codec: str | None = None,
 ) -> Clips:
     """The work of `build_dataset`."""
     check_clip_seconds(seconds)
-    mixes = {name.lower(): find_methods(name) for name in methods}
+    codec = codec and codec.lower()
+    decided = [options[0][0].medium for options in map(readings, methods) if len(options) == 1]
+    mixes = {name.lower(): find_methods(name, codec or next(iter(decided), "")) for name in methods}
     variants = [(name.lower(), mixes[name.lower()], rate) for name, rate in itertools.product(methods, rates)]
     if not variants:
         raise StegvoxError("name at least one method and one rate")
     for rate in rates:
         check_rate(rate)
-    cutter = find_cutter(every := [method for mix in mixes.values() for method in mix])
+    cutter = find_cutter(every := [method for mix in mixes.values() for method in mix], codec)
     length = round(seconds * cutter.rows_per_second)
     secret = None if key is None else Key.from_passphrase(key)
     turns = {recording: turn for turn, recording in enumerate(recordings)}
@@ -144,7 +155,7 @@ def import_dataset(
 ) -> Clips:
     """Cut ready-made files into clips. A cover and a stego file of the same name stay together.
 
-    The codec is that of most of the stego: G.729, G.711 or, for other audio, PCM.
+    The codec is that of most of the stego: G.729, G.711, a mode of AMR or, for other audio, PCM.
     """
     check_clip_seconds(seconds)
     parts, names, codec = [], [], None

@@ -12,8 +12,8 @@ from stegvox.core.archive import Format
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, atomic_folder
 from stegvox.core.frames import Mask
-from stegvox.g711 import levels
-from stegvox.g729.frames import FIELD_NAMES, SCHEMA
+from stegvox.g729.frames import FIELD_NAMES
+from stegvox.streams.codecs import SCHEMAS
 
 FORMAT = Format("data set", 2)
 FILE_NAME = "clips.safetensors"
@@ -151,7 +151,7 @@ def load_dataset(folder: PathLike) -> Clips:
         )
         if {len(array) for array in arrays.values()} != {len(clips)} or clips.inputs.dtype != np.int16:
             raise ValueError("the arrays do not match")
-        bits = {schema.codec: schema.field_bits for schema in (SCHEMA, levels.SCHEMA)}.get(clips.codec)
+        bits = SCHEMAS[clips.codec].field_bits if clips.codec in SCHEMAS else ()
         if bits and np.any(clips.inputs.max(axis=0).max(axis=0) >= np.exp2(bits)):
             raise ValueError("a field is out of range")
         return clips

@@ -6,6 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from stegvox.amr.encoder import encode
+from stegvox.amr.frames import MODES, of_speech
+from stegvox.amr.subframes import NARROW_12_2
 from stegvox.core.arrays import true_runs
 from stegvox.core.audio import Samples, read_mono, read_opening, to_pcm16
 from stegvox.core.errors import StegvoxError
@@ -15,12 +18,13 @@ from stegvox.data.clips import G729, PCM
 from stegvox.embedding.cover import Cover, read_speech
 from stegvox.embedding.method import AnyMethod
 from stegvox.embedding.pcm.methods import PcmAudio
+from stegvox.embedding.registry import medium_of
 from stegvox.g711 import levels
 from stegvox.g711.companding import compress, to_stream
 from stegvox.g729.analysis import analyse
 from stegvox.g729.frames import FRAMES_PER_SECOND, SAMPLE_RATE, Stream
 from stegvox.streams.reader import read_frames
-from stegvox.streams.track import NotG729Error
+from stegvox.streams.track import NoStreamError, NotG729Error
 
 PCM_RATE = 16_000
 
@@ -106,6 +110,37 @@ class G711Cutter:
         return cover_or_stego.fields, cover_or_stego.known_fields
 
 
+class AmrCutter:
+    """Audio, and AMR files with no frames in the mode `codec`, are encoded in it."""
+
+    def __init__(self, codec: str) -> None:
+        if codec not in MODES:
+            raise StegvoxError(f"no mode of AMR is named '{codec}'; choose from {', '.join(MODES)}")
+        self.codec, self.rows_per_second = codec, MODES[codec].schema.frames_per_second
+
+    def runs(self, path: PathLike, limit: int | None, turn: int) -> Iterator[FrameStream]:
+        try:
+            for stream, start, stop in _stretches(path, self.codec):
+                yield self.part(stream, start, stop)
+        except (NotG729Error, NoStreamError):
+            rate = MODES[self.codec].schema.sample_rate
+            samples = (
+                read_mono(path, rate)
+                if limit is None
+                else read_opening(path, limit / self.rows_per_second, rate)
+            )
+            yield encode(to_pcm16(samples), self.codec)
+
+    def rows(self, run: FrameStream) -> int:
+        return len(run.fields)
+
+    def part(self, run: FrameStream, start: int, stop: int) -> FrameStream:
+        return of_speech(self.codec, run.fields[start:stop])
+
+    def inputs(self, cover_or_stego: FrameStream) -> tuple[NDArray[np.int16], tuple[str, ...]]:
+        return cover_or_stego.fields, cover_or_stego.known_fields
+
+
 class PcmCutter:
     codec, rows_per_second = PCM, PCM_RATE
 
@@ -125,12 +160,16 @@ class PcmCutter:
         return cover_or_stego.samples[:, 0].astype(np.int16), ()
 
 
-def find_cutter(methods: Sequence[AnyMethod]) -> Cutter:
+def find_cutter(methods: Sequence[AnyMethod], codec: str | None = None) -> Cutter:
     first = methods[0]
     if others := [method.name for method in methods if method.medium != first.medium]:
         raise StegvoxError(
             f"{first.name} and {others[0]} give clips of different codecs; make a data set of each"
         )
+    if codec and (medium_of(codec) != first.medium or first.medium not in (codec, "amr")):
+        raise StegvoxError(f"{first.name} is a method for {first.medium}, so it cannot give clips of {codec}")
+    if first.medium == "amr":
+        return AmrCutter(codec or NARROW_12_2)
     laws = ["pcmu"] if "zero-sign" in (method.name for method in methods) else list(levels.OFFSETS)
     cutters: list[Cutter] = [G729Cutter(), G711Cutter(laws), PcmCutter()]
     for cutter in cutters:

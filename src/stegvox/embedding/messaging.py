@@ -13,14 +13,16 @@ from stegvox.core.frames import FrameStream, Kind
 from stegvox.core.keys import Key, Passphrase
 from stegvox.core.pipes import rereadable
 from stegvox.embedding import plain
+from stegvox.embedding.amr.method import AmrMethod
 from stegvox.embedding.carrier import RATES, Carrier, method_key, nearest_rate
 from stegvox.embedding.medium import CAPTURE_SUFFIXES, Choice, suffix_of
 from stegvox.embedding.message import MAX_MESSAGE_BYTES, OVERHEAD_BYTES, seal, unseal
 from stegvox.embedding.method import AnyMethod, check_rate, check_size, random_change
-from stegvox.embedding.registry import find_medium, find_methods, media, methods_of
+from stegvox.embedding.registry import find_medium, find_methods, media, medium_of, methods_of, readings
 from stegvox.g711.files import RAW_SUFFIXES, is_g711_file
 from stegvox.g729.frames import Stream
 
+_AMR_SUFFIXES = (".amr", ".awb", ".3gp")
 _LEAST_CORRECTED_BYTES = 64  # with less room, there are too few pilots to find the place after a lost start
 
 
@@ -30,6 +32,13 @@ def encode(audio: PathLike) -> Stream:
     from stegvox.g729.encoder import encode_samples
 
     return encode_samples(read_speech(audio))
+
+
+def encode_amr(audio: PathLike, codec: str = "amr-12.2") -> FrameStream:
+    """Encode an audio file in one mode of AMR or AMR-WB, with the system's opencore-amr or vo-amrwbenc."""
+    from stegvox.embedding.amr.medium import encode_audio
+
+    return encode_audio(audio, codec)
 
 
 def embed(
@@ -46,18 +55,21 @@ def embed(
 ) -> Any:
     """Hide `message` in a share `rate` of the frames or samples of an audio file or a stream.
 
-    It gives a `Stream` for a G.729 method, a `FrameStream` for G.711 and a `PcmAudio` for PCM. Methods joined
-    by "+" share the stream. Without a `rate`, the lowest that fits is taken. Random bits, drawn from `seed`
-    if there is one, fill whatever the message leaves. `ssrc` or `number` picks one stream of a capture.
+    It gives a `Stream` for a G.729 method, a `FrameStream` for G.711 or AMR, and a `PcmAudio` for PCM.
+    Methods joined by "+" share the stream. Without a `rate`, the lowest that fits is taken. Random bits,
+    drawn from `seed` if there is one, fill whatever the message leaves. `ssrc` or `number` picks one stream
+    of a capture.
 
     Raises:
         StegvoxError: the message does not fit. The error gives the capacity.
     """
-    methods = find_methods(method)
     if not isinstance(cover, FrameStream):
-        source = find_medium(methods[0].medium).cover(rereadable(cover), None, Choice(ssrc, number))
+        path, choice = rereadable(cover), Choice(ssrc, number)
+        methods = _methods_for(method, path, None, choice)
+        source = find_medium(methods[0].medium).cover(path, None, choice)
         return _hidden(source, cover, methods, rate, key, message, error_correction, seed)
-    if cover.codec != methods[0].medium:
+    methods = find_methods(method, cover.codec)
+    if medium_of(cover.codec) != methods[0].medium:
         raise StegvoxError(f"the cover: is a {cover.codec} stream, which {method} cannot use")
     from stegvox.embedding.cover import Cover
 
@@ -86,7 +98,7 @@ def embed_file(
     """
     check_output(out, force=force, inputs=[cover])
     cover = rereadable(cover)
-    methods = find_methods(method or _default_method(cover, out))
+    methods = _methods_for(method or _default_method(cover, out), cover, out, Choice(ssrc, number))
     medium = find_medium(methods[0].medium)
     source = medium.cover(cover, out, Choice(ssrc, number))
     corrected = suffix_of(out) in CAPTURE_SUFFIXES if error_correction is None else error_correction
@@ -95,11 +107,22 @@ def embed_file(
     )
 
 
+def _methods_for(names: str, cover: PathLike, out: PathLike | None, choice: Choice) -> list[AnyMethod]:
+    """Where several codecs have these methods, the cover's streams decide, or else `out`'s extension."""
+    usual, *others = options = readings(names)
+    for methods in options if others else ():
+        if next(find_medium(methods[0].medium).stegos(cover, choice), None) is not None:
+            return methods
+    return find_methods(names, "amr") if others and suffix_of(out or "") in _AMR_SUFFIXES else usual
+
+
 def _default_method(cover: PathLike, out: PathLike) -> str:
     if suffix_of(out) in RAW_SUFFIXES or (suffix_of(out) in (".wav", ".au") and is_g711_file(cover)):
         return "g711-adaptive"
     if suffix_of(out) in (*CAPTURE_SUFFIXES, ".g729"):
         raise StegvoxError(f"{out}: needs a --method, such as cnv for G.729 or g711-matching for G.711")
+    if suffix_of(out) in _AMR_SUFFIXES:
+        raise StegvoxError(f"{out}: needs a --method, such as pulse-sum or lag-parity")
     return "pcm-adaptive"
 
 
@@ -199,16 +222,18 @@ def extract(
     """
     if rate is not None:
         check_rate(rate)
-    named, rates = None if method is None else find_methods(method), [nearest_rate(rate)] if rate else RATES
+    named = {methods[0].medium: methods for methods in readings(method)} if method else {}
+    rates = [nearest_rate(rate)] if rate else RATES
     is_file = isinstance(stego, str | os.PathLike)
     name, hint, seen = stego if is_file else "the stream", "", 0
     source = rereadable(stego) if is_file else stego
 
     def streams() -> Iterator[tuple[Any, list[AnyMethod]]]:
-        for medium in ([named[0].medium] if named else media()) if is_file else [stego.codec]:
-            methods = named or list(methods_of(medium))
+        for medium in (named or media()) if is_file else [medium_of(stego.codec)]:
+            methods = named.get(medium, next(iter(named.values()))) if named else list(methods_of(medium))
             for stream in find_medium(medium).stegos(source, Choice(ssrc, number)) if is_file else [stego]:
-                yield stream, _readable(methods, medium, stream, name, strictly=bool(named))
+                if readable := _readable(methods, medium, stream, name, strictly=bool(named)):
+                    yield stream, readable
 
     if (
         is_file and suffix_of(stego) in CAPTURE_SUFFIXES
@@ -240,11 +265,12 @@ def extract(
 def _readable(
     methods: list[AnyMethod], medium: str, stream: Any, name: object, *, strictly: bool
 ) -> list[AnyMethod]:
-    """Codeword text may hold only some of the fields."""
+    """Codeword text may hold only some of the fields, and a mode of AMR may not suit a method."""
     if methods[0].medium != medium:
         raise StegvoxError(f"{name}: is a {medium} stream, which {methods[0].name} cannot use")
     if not isinstance(stream, FrameStream):
         return methods
+    methods = [method for method in methods if not (isinstance(method, AmrMethod) and method.refusal(stream))]
     for method in methods if strictly else ():
         stream.require(method.fields, name, method.name)
     return [method for method in methods if set(method.fields) <= set(stream.known_fields)]

@@ -29,7 +29,7 @@ _SCHEMAS = (
 )  # not the law's bit
 
 
-class _Places:
+class Places:
     def __init__(self, schema: Schema, places: Sequence[Place], name: str) -> None:
         self.name, self.medium, self.bits_per_frame = name, schema.codec, len(places)
         self.fields: tuple[str, ...] = tuple(dict.fromkeys(field for field, _ in places))
@@ -39,15 +39,19 @@ class _Places:
     def read(self, fields: Fields, key: Key) -> Bits:
         return (fields[:, self._columns] >> self._shifts & 1).astype(np.int8)
 
+    def write(self, fields: Fields, bits: Bits, key: Key) -> None:
+        wrong = (self.read(fields, key) ^ bits) << self._shifts
+        for column, flips in zip(self._columns, wrong.T, strict=True):
+            fields[:, column] ^= flips
+
     def _overwritten(self, stream: StreamT, carrying: Mask, bits: Bits, key: Key) -> StreamT:
         fields, rows = stream.fields.copy(), np.flatnonzero(stream.is_speech)[carrying]
-        wrong = (self.read(fields[rows], key) ^ bits[carrying]) << self._shifts
-        for column, flips in zip(self._columns, wrong.T, strict=True):
-            fields[rows, column] ^= flips
+        self.write(changed := fields[rows], bits[carrying], key)
+        fields[rows] = changed
         return replace(stream, fields=fields)
 
 
-class Overwrite(_Places, Method[FrameStream, FrameStream]):
+class Overwrite(Places, Method[FrameStream, FrameStream]):
     def symbols(self, stego: FrameStream, key: Key) -> Bits:
         return self.read(stego.fields[stego.is_speech], key)
 
@@ -58,7 +62,7 @@ class Overwrite(_Places, Method[FrameStream, FrameStream]):
         return self._overwritten(cover, carrying, bits, key)
 
 
-class G729Overwrite(_Places, G729Method):
+class G729Overwrite(Places, G729Method):
     """The same, on a cover that may still be speech."""
 
     def embed(self, cover: Cover, carrying: Mask, bits: Bits, key: Key) -> frames.Stream:
@@ -67,18 +71,27 @@ class G729Overwrite(_Places, G729Method):
 
 def overwrite(choice: str) -> AnyMethod:
     """The method for what follows "overwrite:" in its name."""
+    from stegvox.embedding.amr.overwrite import AmrOverwrite
+
+    if method := AmrOverwrite.parse(choice):
+        return method
     for schema in _SCHEMAS:
         if places := _places(schema, choice):
             name = ":".join(["overwrite", *(f"{field.lower()}.{bit}" for field, bit in places)])
             return (G729Overwrite if schema is frames.SCHEMA else Overwrite)(schema, places, name)
     raise StegvoxError(
         f"'overwrite:{choice}' names no bits; write overwrite:GB1 for a field's lowest bit, or "
-        f"overwrite:C1.0.3:S1 for several. G.729 has {', '.join(frames.FIELD_NAMES)}, and G.711 X0 to X79"
+        f"overwrite:C1.0.3:S1 for several. G.729 has {', '.join(frames.FIELD_NAMES)}, G.711 X0 to X79, "
+        "and AMR such fields as lsf, isf, lag, pulse and pulses"
     )
 
 
 def usual_overwrites(codec: str) -> Iterator[AnyMethod]:
     """The lowest bit of each family of fields, and of each field of a codec that has few."""
+    if codec == "amr":
+        from stegvox.embedding.amr.overwrite import AmrOverwrite
+
+        yield from AmrOverwrite.usual()
     for schema in _SCHEMAS:
         if schema.codec == codec:
             single = schema.field_names if schema is frames.SCHEMA else ()

@@ -42,13 +42,24 @@ def find_medium(name: str) -> Medium:
     return medium
 
 
-def find_method(name: str) -> AnyMethod:
-    """One method, such as "cnv" or "overwrite:GB1"."""
+def medium_of(codec: str) -> str:
+    """A codec's modes, such as "amr-wb-12.65", share a folder."""
+    return codec.partition("-")[0]
+
+
+def _homes(name: str) -> list[str]:
+    """The media that have a method of this name. The first has it where nothing else decides."""
+    return [medium for medium in reversed(media()) if name.strip().lower() in _listed(medium)]
+
+
+def find_method(name: str, codec: str = "") -> AnyMethod:
+    """One method, such as "cnv" or "overwrite:GB1". Where several media have the name, `codec` decides."""
     if name.lower().partition(":")[0] == _OVERWRITE:
         from stegvox.embedding.overwrite import overwrite
 
         return overwrite(name.partition(":")[2])
     built_in = {name: target for medium in media() for name, target in _listed(medium).items()}
+    built_in |= _listed(medium_of(codec)) if medium_of(codec) in media() else {}
     found = look_up(name, {**built_in, f"{_OVERWRITE}:FIELD": ""}, group=_GROUP, noun="method")()
     if not isinstance(found, Method):
         from stegvox.embedding.embedder import PlugIn
@@ -59,9 +70,20 @@ def find_method(name: str) -> AnyMethod:
     return method
 
 
-def find_methods(names: str) -> list[AnyMethod]:
+def readings(names: str) -> list[list[AnyMethod]]:
+    """What `find_methods` gives for each medium that `names` could mean, the usual one first."""
+    parts = names.split("+")
+    decided = [find_method(name.strip()).medium for name in parts if len(_homes(name)) < 2]
+    return [find_methods(names, medium) for medium in decided[:1] or _homes(parts[0])]
+
+
+def find_methods(names: str, codec: str = "") -> list[AnyMethod]:
     """The methods that share one stream, such as "cnv+pms", in the order of their names."""
-    methods = sorted((find_method(name.strip()) for name in names.split("+")), key=lambda method: method.name)
+    if not codec:
+        return readings(names)[0]
+    methods = sorted(
+        (find_method(name.strip(), codec) for name in names.split("+")), key=lambda method: method.name
+    )
     for one, other in itertools.combinations(methods, 2):
         if one.medium != other.medium:
             raise StegvoxError(f"{one.name} and {other.name} cannot be mixed: they take different covers")
@@ -74,11 +96,12 @@ def find_methods(names: str) -> list[AnyMethod]:
     return methods
 
 
-def methods_of(medium: str) -> Iterator[AnyMethod]:
+def methods_of(codec: str) -> Iterator[AnyMethod]:
     """What to try on a stream when no method is named."""
     from stegvox.embedding.overwrite import usual_overwrites
 
-    yield from map(find_method, _listed(medium))
+    medium = medium_of(codec)
+    yield from (find_method(name, medium) for name in _listed(medium))
     plug_ins = map(find_method, metadata.entry_points(group=_GROUP).names)
     yield from (method for method in plug_ins if method.medium == medium)
     yield from usual_overwrites(medium)
