@@ -17,7 +17,9 @@ app = typer.Typer()
 _RECIPES = {
     "codecnet": "stegvox.detect.pretraining:pretrain",
     "g711net": "stegvox.detect.g711_pretraining:pretrain_g711",
+    "amrnet": "stegvox.detect.amr_pretraining:pretrain_amr",
 }
+_OWN_OPTIONS = {"codecnet": ("streams", "start", "leave_out"), "amrnet": ("codec", "start")}
 
 Dataset = Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `stegvox dataset`.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model file, or `codecnet` for the shipped one.")]
@@ -26,7 +28,7 @@ ModelFile = Annotated[Path, typer.Argument(help="A model file, or `codecnet` for
 @app.command()
 def train(
     dataset: Dataset,
-    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet, g711net or waveform.")],
+    model: Annotated[str, typer.Option(help="rnn-sm, fcem, drcm, codecnet, g711net, amrnet or waveform.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     epochs: Annotated[int, typer.Option(min=1, help="The most epochs; it may stop sooner.")] = DEFAULT_EPOCHS,
     frame_labels: Annotated[
@@ -93,24 +95,29 @@ def describe(model: ModelFile) -> None:
 def pretrain(
     speech: Annotated[list[Path], typer.Argument(help="Audio files or folders.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
-    model: Annotated[str, typer.Option(help="codecnet or g711net.")] = "codecnet",
+    model: Annotated[str, typer.Option(help="codecnet, g711net or amrnet.")] = "codecnet",
+    codec: Annotated[str | None, typer.Option(help="amrnet's mode.  [default: amr-12.2]")] = None,
     noise: Annotated[list[Path] | None, typer.Option(help="Recordings of backgrounds to mix in.")] = None,
     streams: Annotated[list[Path] | None, typer.Option(help="Clean G.729 files from other encoders.")] = None,
-    start: Annotated[Path | None, typer.Option(help="A codecnet to begin from, as far as it fits.")] = None,
+    start: Annotated[Path | None, typer.Option(help="A model to begin from, as far as it fits.")] = None,
     leave_out: Annotated[
         list[str] | None, typer.Option(help="A method not to teach; may be repeated.")
     ] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 100,
-    covers: Annotated[int | None, typer.Option(min=10, help="New covers in each round.")] = None,
+    covers: Annotated[
+        int | None, typer.Option(min=10, help="New covers in each round, or for amrnet in all.")
+    ] = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Train a detector as the shipped one was: on every method, with varied covers renewed each round."""
     if model.lower() not in _RECIPES:
         raise StegvoxError(f"there is no recipe for '{model}'; choose from {', '.join(_RECIPES)}")
-    given = {"streams": streams, "start": start, "leave_out": leave_out}
-    if model.lower() != "codecnet" and any(given.values()):
-        raise StegvoxError("--streams, --start and --leave-out are for codecnet only")
+    given = {"streams": streams, "start": start, "leave_out": leave_out, "codec": codec}
+    for name in (name for name, value in given.items() if value):
+        if name not in _OWN_OPTIONS.get(model.lower(), ()):
+            owners = " and ".join(owner for owner, names in _OWN_OPTIONS.items() if name in names)
+            raise StegvoxError(f"--{name.replace('_', '-')} is for {owners} only")
     options = {name: value for name, value in (given | {"covers": covers, "noise": noise}).items() if value}
     pkgutil.resolve_name(_RECIPES[model.lower()])(
         speech, out=out, rounds=rounds, seed=seed, force=force, **options

@@ -1,6 +1,7 @@
 """A trained detector: its model file, and inference without PyTorch."""
 
 import math
+import pkgutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -26,6 +27,7 @@ FORMAT = Format("model", 2)
 SHIPPED = ShippedModels(Path(__file__).with_name("weights"))
 DEFAULT_MODELS = {"g729": "codecnet", "g711": "g711net", "pcm": "waveform"}  # by codec
 
+_RUNNERS = {"codecnet": "stegvox.detect.codecnet_runner", "amrnet": "stegvox.detect.amr_runner"}
 _BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache
 _FOUND_SECONDS, _FOUND_SURPRISE = 10, -math.log(0.01)
 Evidence = NDArray[np.float32]
@@ -52,12 +54,10 @@ class Detector:
 
     @cached_property
     def _network(self) -> Callable[..., Evidence]:
-        if self.model == "codecnet":
-            from stegvox.detect.codecnet_runner import accelerated
-
-            if runner := accelerated(self.shape, self.weights):
-                return runner
-        return open_graph(self.graph)
+        runner: Callable[..., Evidence] | None = None
+        if module := _RUNNERS.get(self.model):
+            runner = pkgutil.resolve_name(module).accelerated(self.shape, self.weights)
+        return runner or open_graph(self.graph)
 
     @cached_property
     def _front_end(self) -> FrontEnd:

@@ -17,7 +17,7 @@ from stegvox.detect.centring import best_shifts
 from stegvox.detect.detector import Detector, check_clips, load_detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.learner import Learner
-from stegvox.detect.models.network import Network, build_network
+from stegvox.detect.models.network import Network, build_network, name_for
 from stegvox.detect.rehearsal import rehearsed
 from stegvox.detect.schedule import DEFAULT_EPOCHS, Schedule
 
@@ -45,7 +45,7 @@ def train(
     clips, name = as_clips(dataset)
     clips = clips if frame_labels else clips.without_frame_labels()
     origin = None if start is None else load_detector(start, model=model)
-    build = model if origin is None else origin.shape.network
+    build = name_for(model, clips.codec) if origin is None else origin.shape.network
     network = build_network(build, clips.clip_length, seed=seed)
     check_clips(clips, name, model, codec=network.codec, fields=network.fields)
     if origin is not None:

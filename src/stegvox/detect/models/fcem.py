@@ -3,28 +3,27 @@
 import torch
 from torch import Tensor, nn
 
-from stegvox.detect.models.network import CodewordEmbedding, Network
+from stegvox.detect.models.network import CodewordNetwork
 
 _EMBEDDING, _HEADS, _HEAD_WIDTH = 100, 8, 32
-_FRAME_WIDTH = 3 * _EMBEDDING
 
 
-class Fcem(Network):
+class Fcem(CodewordNetwork):
     positions: Tensor
 
     def __init__(self, clip_length: int) -> None:
         super().__init__(clip_length)
-        self.embedding = CodewordEmbedding(_EMBEDDING)
-        angles = torch.arange(clip_length)[:, None] / 10_000 ** (
-            torch.arange(0, _FRAME_WIDTH, 2) / _FRAME_WIDTH
-        )
+        self.embedding = self.embedding_of(_EMBEDDING)
+        width = self.embedding.frame_width
+        angles = torch.arange(clip_length)[:, None] / 10_000 ** (torch.arange(0, width, 2) / width)
         self.register_buffer("positions", torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1))
-        self.projections = nn.Linear(_FRAME_WIDTH, 3 * _HEADS * _HEAD_WIDTH, bias=False)
+        self.projections = nn.Linear(width, 3 * _HEADS * _HEAD_WIDTH, bias=False)
         self.output = nn.Linear(clip_length * _HEADS * _HEAD_WIDTH, 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         # Scaled as in the Transformer, or the positions would drown the codewords.
-        codewords = self.embedding.projected(inputs, self.projections.weight * _FRAME_WIDTH**0.5)
+        weight = self.projections.weight * self.embedding.frame_width**0.5
+        codewords = self.embedding.projected(self.codewords(inputs), weight)
         positions = self.projections(self.positions)
         projected = codewords.to(positions.dtype) + positions
         queries, keys, values = (

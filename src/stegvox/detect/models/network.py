@@ -1,7 +1,9 @@
 """What a detector network must provide, and the networks by name."""
 
+import functools
+import itertools
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +21,7 @@ from stegvox.detect.front_ends import UNCHANGED, find_front_end
 from stegvox.detect.models.operations import sum_rows
 from stegvox.detect.shape import Channel, method_channels
 from stegvox.g729.frames import SCHEMA
+from stegvox.streams.codecs import SCHEMAS
 
 _BUILT_IN = {
     "rnn-sm": "stegvox.detect.models.rnn_sm:RnnSm",
@@ -26,11 +29,11 @@ _BUILT_IN = {
     "drcm": "stegvox.detect.models.drcm:Drcm",
     "codecnet": "stegvox.detect.models.codecnet:CodecNet",
     "codecnet-2": "stegvox.detect.models.codecnet_2:CodecNet2",
+    "amrnet": "stegvox.detect.models.amrnet:AmrNet",
     "g711net": "stegvox.detect.models.g711net:G711Net",
     "waveform-2": "stegvox.detect.models.waveform:Waveform2",
     "waveform": "stegvox.detect.models.waveform:Waveform",
 }
-_CODEWORDS = [128, 32, 32]  # of L1, L2 and L3
 
 
 class Batch(NamedTuple):
@@ -66,6 +69,11 @@ class Network(nn.Module):
     def __init__(self, clip_length: int) -> None:
         super().__init__()
         self.clip_length = clip_length
+
+    @classmethod
+    def adapted(cls, schema: Schema) -> dict[str, Any] | None:
+        """The class attributes that differ when it reads another codec's frames, or None if it cannot."""
+        return None
 
     @classmethod
     def channels(cls) -> tuple[Channel, ...]:
@@ -112,33 +120,73 @@ def clip_loss(evidence: Tensor, classes: NDArray[np.int64], left_out: Sequence[i
     return functional.cross_entropy(with_cover, torch.tensor(classes, device=evidence.device))
 
 
-def lsf_indices(inputs: Tensor) -> Tensor:
-    """(clips, frames, 3): L1, L2 and L3. A missing frame reads as codeword 0."""
-    return inputs[..., 1:4].long().clamp(min=0)
+class CodewordNetwork(Network):
+    """A published detector, which reads bare indices: G.729's L1, L2 and L3, or all of another codec's."""
+
+    @classmethod
+    def adapted(cls, schema: Schema) -> dict[str, Any]:
+        return {"fields": schema.field_names}
+
+    def codewords(self, inputs: Tensor) -> Tensor:
+        """(clips, frames, fields), of fields that lie side by side. A missing frame reads as codeword 0."""
+        first = self.schema.field_names.index(self.fields[0])
+        return inputs[..., first : first + len(self.fields)].long().clamp(min=0)
+
+    def embedding_of(self, width: int) -> "CodewordEmbedding":
+        """`width` numbers for each of three fields. More fields get fewer each, though never under eight."""
+        bits = dict(zip(self.schema.field_names, self.schema.field_bits, strict=True))
+        each = width if len(self.fields) == 3 else max(3 * width // len(self.fields) // 2 * 2, 8)
+        return CodewordEmbedding([2 ** bits[field] for field in self.fields], each)
 
 
 class CodewordEmbedding(nn.Module):
-    """A learned vector for each of L1, L2 and L3, concatenated per frame."""
+    """A learned vector for each codeword of each field, concatenated per frame."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, sizes: list[int], width: int) -> None:
         super().__init__()
-        self.table = nn.Parameter(torch.empty(sum(_CODEWORDS), width).uniform_(-0.05, 0.05))
+        self.sizes, self.frame_width = sizes, width * len(sizes)
+        self.table = nn.Parameter(torch.empty(sum(sizes), width).uniform_(-0.05, 0.05))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return sum_rows(self.table, self._rows(inputs).unsqueeze(-1)).flatten(2)
+    def forward(self, codewords: Tensor) -> Tensor:
+        return sum_rows(self.table, self._rows(codewords).unsqueeze(-1)).flatten(2)
 
-    def projected(self, inputs: Tensor, weight: Tensor) -> Tensor:
-        """`self(inputs) @ weight.T`. Projecting the table is far less work than projecting every frame."""
-        parts = zip(self.table.split(_CODEWORDS), weight.chunk(len(_CODEWORDS), dim=1), strict=True)  # type: ignore[no-untyped-call]
-        return sum_rows(torch.cat([rows @ columns.T for rows, columns in parts]).float(), self._rows(inputs))
+    def projected(self, codewords: Tensor, weight: Tensor) -> Tensor:
+        """`self(codewords) @ weight.T`. Projecting a small table is far less work than every frame."""
+        parts = zip(self.table.split(self.sizes), weight.chunk(len(self.sizes), dim=1), strict=True)  # type: ignore[no-untyped-call]
+        table = torch.cat([rows @ columns.T for rows, columns in parts]).float()
+        return sum_rows(table, self._rows(codewords))
 
-    def _rows(self, inputs: Tensor) -> Tensor:
-        return lsf_indices(inputs) + torch.tensor([0, 128, 160], device=inputs.device)
+    def _rows(self, codewords: Tensor) -> Tensor:
+        starts = list(itertools.accumulate(self.sizes[:-1], initial=0))
+        return codewords + torch.tensor(starts, device=codewords.device)
 
 
 def find_network(name: str) -> type[Network]:
-    network: type[Network] = look_up(name, _BUILT_IN, group="stegvox.detectors", noun="model")
-    return network
+    """By a name such as "drcm", or "drcm@amr-12.2" for that network on another codec."""
+    model, _, codec = name.partition("@")
+    network: type[Network] = look_up(model, _BUILT_IN, group="stegvox.detectors", noun="model")
+    if codec.lower() in ("", network.codec):
+        return network
+    if codec.lower() not in SCHEMAS:
+        raise StegvoxError(f"no codec is named '{codec}'; choose from {', '.join(SCHEMAS)}")
+    if (variant := _variant(network, model.lower(), codec.lower())) is None:  # type: ignore[arg-type]
+        raise StegvoxError(f"{model} cannot read {codec}; drcm, fcem and rnn-sm read any codec's frames")
+    return variant
+
+
+def name_for(model: str, codec: str) -> str:
+    """The name of `model` on `codec`, if it has a variant for that."""
+    network = find_network(model)
+    is_other = "@" not in model and codec != network.codec and codec in SCHEMAS
+    return f"{model}@{codec}" if is_other and network.adapted(SCHEMAS[codec]) is not None else model
+
+
+@functools.cache
+def _variant(network: type[Network], model: str, codec: str) -> type[Network] | None:
+    if (changes := network.adapted(SCHEMAS[codec])) is None:
+        return None
+    shared = {"codec": codec, "schema": SCHEMAS[codec], "family": network.family or model}
+    return type(network.__name__, (network,), shared | changes)
 
 
 def build_network(name: str, clip_length: int, *, seed: int) -> Network:
