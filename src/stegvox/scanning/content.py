@@ -12,7 +12,8 @@ IS_PRINTABLE = np.isin(np.arange(256), [*b"\t\n\r", *range(0x20, 0x7F)])
 _PRINTABLE = rb"[\t\n\r -~]"
 _LONG_RUN = re.compile(_PRINTABLE + rb"{28,}")  # random bytes start one at one place in 5e11
 _ALL_TEXT = re.compile(_PRINTABLE + rb"{12,}")
-_LEAST_LETTERS, _QUOTED_BYTES, _SEARCHED_BYTES = 8, 60, 1 << 16
+_LONG_UTF8 = re.compile(r"[^\0-\x08\x0e-\x1f\x7f-\x9f\ufffd]{32,}")
+_LEAST_LETTERS, _QUOTED_CHARACTERS, _SEARCHED_BYTES = 8, 60, 1 << 16
 _MAX_PERIOD = 12
 
 
@@ -25,14 +26,18 @@ def find_text(content: bytes) -> bytes:
 
 def quoted(content: bytes) -> str:
     """The start of its text in quotation marks, with nothing that a terminal would act on."""
-    if not (text := find_text(content)):
-        return ""
-    shown = text[:_QUOTED_BYTES].decode().encode("unicode_escape").decode().replace('"', r"\"")
-    return f'"{shown}"{"..." * (len(text) > _QUOTED_BYTES)}'
+    text = find_text(content).decode() or _other_script(content)
+    shown = repr(text[:_QUOTED_CHARACTERS] + "'\"")[1:-4].replace("\\'", "'").replace('"', r"\"")
+    return f'"{shown}"{"..." * (len(text) > _QUOTED_CHARACTERS)}' if text else ""
+
+
+def _other_script(content: bytes) -> str:
+    runs = _LONG_UTF8.findall(content[:_SEARCHED_BYTES].decode(errors="replace"))
+    return next((run for run in runs if len(set(run)) >= _LEAST_LETTERS), "")
 
 
 def described(content: bytes) -> str:
-    return f"{len(content):,} bytes of {'text' if find_text(content) else 'data'}"
+    return f"{len(content):,} bytes of {'text' if quoted(content) else 'data'}"
 
 
 def is_noise(content: Bytes) -> bool:
@@ -56,7 +61,7 @@ def is_regular(series: NDArray[Any]) -> bool:
     if len(np.unique(series[places])) == 1:
         for spots in (places, np.flatnonzero(series == 0)):
             gaps = np.diff(spots)
-            low, high = np.percentile(gaps, [5, 95]) if len(gaps) else (0, np.inf)
+            low, high = np.percentile(gaps, [10, 90]) if len(gaps) else (0, np.inf)
             if high - low <= max(1, low / 5) and 2 * len(spots) <= len(series) + 1:
                 return True
     if 10 * np.count_nonzero(series[1:] != series[:-1]) <= len(places):

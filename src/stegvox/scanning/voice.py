@@ -20,6 +20,7 @@ _CLOCKS = np.array([8000, 16_000, 24_000, 32_000, 44_100, 48_000, _VIDEO_CLOCK])
 _SAMPLE_PACKETS = 128
 _TICK_GRID = 20  # every usual packet's length is a multiple of this
 _WIDE_LAG = 32
+_LINEAR = ("l8", "l16", "l24")
 _LATE_SECONDS = 0.05
 
 
@@ -37,6 +38,11 @@ class Voice:
         self.track, self.flow, self.rows, self.codec = track, track.flow, track.voice, track.codec
         self.times: Floats = np.ascontiguousarray(self.rows["time"])
         self.starts: Integers = np.ascontiguousarray(self.rows["start"])
+        if self.codec == UNKNOWN and not track.is_encrypted:  # hidden bytes may have kept it unnamed
+            whole = self.rows[~self.rows["cut"]][:_SAMPLE_PACKETS]
+            self.codec = (
+                framing.amr_name(self.flow.octets, whole["start"], whole["size"].astype(np.int64)) or UNKNOWN
+            )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -63,7 +69,13 @@ class Voice:
 
     @cached_property
     def has_true_padding(self) -> bool:
-        return len(self.padded) > 0 and has_true_padding(self.flow, is_opaque=self.is_opaque)
+        if not len(self.padded) or not has_true_padding(self.flow, is_opaque=self.is_opaque):
+            return False
+        # Where the samples fill the packet, the last of them only looks like a count.
+        packets = self.flow.packets.take(self.padded)
+        room, _ = usual(packets["length"].astype(np.int64) - packets["header"])
+        is_full = room == BYTES_PER_TICK.get(self.codec, 0) * self.usual_ticks
+        return not is_full or len(np.unique(packets["padding"])) <= 2
 
     @cached_property
     def sizes(self) -> Integers:
@@ -124,6 +136,10 @@ class Voice:
         sizes = self.sizes
         if self.codec in BYTES_PER_TICK:
             sizes = self._as_time_allows()
+        elif self.codec in _LINEAR and (ticks := self.usual_ticks) and usual(self.ticks)[1] > 0.9:
+            sizes = np.minimum(
+                sizes, max(usual(sizes)[0] // ticks, 1) * np.maximum(np.r_[self.ticks, 0], ticks)
+            )
         if self.track.is_encrypted:
             return sizes
         own = framing.own_sizes(self.codec, self.flow.octets, self.starts, np.where(self.is_whole, sizes, 0))
@@ -140,7 +156,7 @@ class Voice:
         allowed = np.ceil(rate * np.maximum(np.maximum(np.r_[steps, 0], np.r_[0, before]), ticks)).astype(int)
         flowing = self.follows & (self.ticks < 2 * ticks)
         seconds, sent = self.gaps[flowing].sum(), self.sizes[:-1][flowing].sum()
-        is_slow = 8000 * seconds > 1.2 * self.ticks[flowing].sum() and sent <= 1.05 * 8000 * rate * seconds
+        is_slow = 1.2 * self.ticks[flowing].sum() < sent / rate <= 1.05 * 8000 * seconds
         is_stereo = (self.sizes == 2 * allowed).all() and self._claims_stereo()
         return self.sizes if is_slow or is_stereo else np.minimum(self.sizes, allowed)
 

@@ -16,7 +16,8 @@ BROKEN = -1
 _GSM_BYTES, _GSM_SIGNATURE = 33, 0xD  # RFC 3551, 4.5.8
 _DVI4_HEADER_BYTES, _DVI4_STEPS = 4, 89  # RFC 3551, 4.5.1
 _ILBC_STARTS = {38: (20, 2, 3), 50: (40, 3, 5)}  # by a frame's bytes: the field's place, bits and last value
-_MAX_FRAMES = 12
+_MAX_FRAMES, _LEAST_TO_NAME = 12, 32
+_LPC_BYTES = 7
 # A Speex frame's bits by its mode, then those of each layer above (the Speex manual, tables 9.1 and 10.1).
 _SPEEX_BITS, _SPEEX_LAYER_BITS = (5, 43, 119, 160, 220, 300, 364, 492, 79), (4, 36, 112, 192, 352)
 _SPEEX_STEREO, _SPEEX_STEREO_BITS, _SPEEX_END = 14, 17, 15
@@ -27,6 +28,15 @@ Framing = Callable[[Octets, Integers, Integers], Integers]
 def own_sizes(name: str, octets: Octets, starts: Integers, sizes: Integers) -> Integers:
     """`BROKEN` for a payload that cannot be this codec's. Without a known framing, all bytes are its own."""
     return _FRAMINGS[name](octets, starts, sizes) if name in _FRAMINGS else sizes
+
+
+def amr_name(octets: Octets, starts: Integers, sizes: Integers) -> str | None:
+    """Where the tables of contents account for nearly all the bytes of most payloads."""
+    for name in AMR_BITS if len(sizes) >= _LEAST_TO_NAME else ():
+        own = _amr(name, octets, starts, sizes)
+        if (3 * (sizes - own) < own).mean() > 0.7 and (own > 12).mean() > 0.2:
+            return name
+    return None
 
 
 def _bits(octets: Octets, starts: Integers, at: Integers | int, count: int) -> Integers:
@@ -113,6 +123,7 @@ _FRAMINGS: dict[str, Framing] = {
     "g723": _g723,
     "ilbc": _ilbc,
     "dvi4": _dvi4,
+    "lpc": lambda octets, starts, sizes: sizes - sizes % _LPC_BYTES,
     "mpa": _mpa,
     "speex": _speex,
     "opus": _opus,

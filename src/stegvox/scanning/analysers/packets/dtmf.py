@@ -22,8 +22,11 @@ def clues(voice: Voice) -> Iterator[Clue]:
         return
     octets, starts, sizes, times = voice.flow.octets, own["start"], own["size"].astype(np.int64), own["time"]
     is_new = np.r_[True, own["timestamp"][1:] != own["timestamp"][:-1]]
-    if voice.track.is_encrypted or (voice.may_encrypt and usual(sizes)[0] - EVENT_BYTES in TAG_BYTES):
-        if len(np.unique(sizes)) > 4 or usual(sizes)[0] > EVENT_BYTES + 2 * max(TAG_BYTES) + 4:
+    tag = usual(sizes)[0] - EVENT_BYTES
+    if (voice.track.is_encrypted and (tag or not _has_tags(voice))) or (
+        voice.may_encrypt and tag in TAG_BYTES
+    ):
+        if len(np.unique(sizes)) > 4 or tag > 2 * max(TAG_BYTES) + 4:
             why = f"{counted(len(own))} of DTMF are too long for an event"
             yield Clue(rule_surprise(sizes.sum()) * (len(own) >= _LEAST_FAULTS), why, "dtmf", "dtmf", times)
         return
@@ -49,6 +52,10 @@ def clues(voice: Voice) -> Iterator[Clue]:
         yield from found
     else:
         yield from _too_many_keys(codes[is_new], times[is_new])
+
+
+def _has_tags(voice: Voice) -> bool:
+    return bool((voice.sizes > voice.own_sizes).any())
 
 
 def _has_wild_volumes(volumes: np.ndarray, is_new: np.ndarray) -> bool:

@@ -10,8 +10,8 @@ from stegvox.scanning.clues import Clue, counted, densest
 from stegvox.scanning.content import bits_of, is_regular
 from stegvox.scanning.voice import Voice
 
-# Of packets. A voice detector may mark a talkspurt, or add an extension, twice a second without any pause.
-_HONEST_RISES, _LEAST_RISES = 0.04, 8
+# Of packets. A voice detector may mark a talkspurt, or add an extension, once a second without any pause.
+_HONEST_RISES, _LEAST_RISES = 0.025, 8
 
 
 def clues(voice: Voice) -> Iterator[Clue]:

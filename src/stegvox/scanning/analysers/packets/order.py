@@ -3,6 +3,7 @@
 Queues keep their order, so honest reordering is rare, or else comes with jitter as wide as a packet.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,17 +32,22 @@ def _late(voice: Voice) -> Iterator[Clue]:
     rows = np.flatnonzero(voice.is_late)
     if not len(rows):
         return
-    delay = f"about {1000 * np.median(voice.overtaken_by[rows]):.0f} ms after later ones"
     evidence = foreign_evidence(voice)[rows]
-    events = np.count_nonzero(np.diff(rows, prepend=-2) > 1)
-    weight = _LATE_SURPRISE + (np.median(voice.overtaken_by[rows]) > _VERY_LATE_SECONDS)
-    if (evidence > 0).mean() > 0.6:
-        surprise = float(evidence.clip(-2, _FOREIGN_SURPRISE).sum()) + weight * events
-        why = f"{counted(len(rows))} came {delay} and hold no {voice.title} speech"
-        yield Clue(surprise, why, "late", "late", voice.times[rows], voice.contents(rows))
+    is_foreign = evidence > 0
+    if is_foreign.mean() > 0.6 or (evidence > _FOREIGN_SURPRISE / 2).mean() > 0.2:
+        surprise = float(np.logaddexp(evidence.clip(max=_FOREIGN_SURPRISE), 0).sum()) - math.log(2) * len(
+            rows
+        )
+        rows, held = rows[is_foreign], f" and hold no {voice.title} speech"
     elif not has_evidence(voice) and _is_otherwise_calm(voice):
-        why = f"{counted(len(rows))} came {delay}, while the rest were on time"
-        yield Clue(weight * events, why, "late", "late", voice.times[rows], voice.contents(rows))
+        surprise, held = 0, ", while the rest were on time"
+    else:
+        return
+    delay = float(np.median(voice.overtaken_by[rows]))
+    events = int(np.count_nonzero(np.diff(rows, prepend=-2) > 1))
+    surprise += events * (_LATE_SURPRISE + (delay > _VERY_LATE_SECONDS))
+    why = f"{counted(len(rows))} came about {1000 * delay:.0f} ms after later ones{held}"
+    yield Clue(surprise, why, "late", "late", voice.times[rows], voice.contents(rows))
 
 
 def _is_otherwise_calm(voice: Voice) -> bool:

@@ -43,12 +43,16 @@ def _is_filled(voice: Voice, starts: Integers, sizes: Integers, counts: Integers
 
 
 def _in_lengths(voice: Voice) -> Iterator[Clue]:
-    """Payloads of one size need padding of one size."""
-    counts = voice.flow.packets["padding"][voice.rows["packet"]]
-    changes = (counts[1:] != counts[:-1]) & (voice.sizes[1:] == voice.sizes[:-1]) & (voice.sizes[1:] > 0)
-    if not voice.is_video and usual(voice.sizes)[1] > 0.5:
+    """Honest padding rounds a packet's length, so payloads of one size get padding of one size."""
+    packets = voice.flow.packets.take(voice.rows["packet"])
+    counts, lengths = packets["padding"], packets["length"].astype(np.int64)
+    changes = (counts[1:] != counts[:-1]) & (voice.sizes[1:] > 0) & (voice.sizes[:-1] > 0)
+    padded = lengths[counts > 0]
+    if 10 * np.count_nonzero(padded % _ALIGNMENT) <= len(padded) or usual(padded)[1] > 0.9:
+        changes &= np.diff(lengths - counts) == 0
+    if not voice.is_video:
         surprise, chosen = densest(changes, _HONEST_CHANGES)
-        why = f"the length of the padding changes {chosen.sum():,} times while that of the payload does not"
+        why = f"the length of the padding changes {chosen.sum():,} times, and rounds nothing"
         yield Clue(surprise, why, "padding", "padding", voice.times[1:][chosen])
 
 

@@ -21,6 +21,7 @@ _PADDED, _COUNT = 0x20, 0x1F
 _HEADER = struct.Struct(">BBH")
 _SENDER_WORDS, _BLOCK_WORDS = 5, 6
 _LEAST_BYTES, _LEAST_NAMES, _LEAST_WILD = 40, 3, 6
+_SMALL_CHANGE = 16
 # Push-to-talk and streaming servers send names and addresses.
 _TALKATIVE = (b"PoC1", b"MCPT", b"MCPC", b"MCCP", b"MCMC", b"qtsi", b"QTSS", b"-AV-")
 # By a report's word: its name, its bytes, and a step that is wild. The NTP fraction may be anything.
@@ -126,21 +127,24 @@ def _is_data(place: str, contents: list[bytes]) -> bool:
     is_name = place.startswith(("source", "reasons"))
     if is_name and len(distinct) < _LEAST_NAMES:
         return False
-    fresh = _without_constants(distinct)
+    fresh = _changed(distinct, 0)
     if is_name:  # a status line changes a few digits
         return len(fresh) >= _LEAST_BYTES and (len(set(fresh)) > 20 or len(fresh) > 20 * len(distinct))
     text = find_text(b"".join(distinct))
     if text and not place.startswith("known") and (b" " in text or len(find_text(fresh)) >= _LEAST_BYTES):
         return True
-    return len(fresh) >= _LEAST_BYTES and is_noise(np.frombuffer(fresh, np.uint8))
+    leaping = _changed(distinct, _SMALL_CHANGE)
+    return len(leaping) >= _LEAST_BYTES and is_noise(np.frombuffer(leaping, np.uint8))
 
 
-def _without_constants(contents: list[bytes]) -> bytes:
-    """Each one's runs of bytes that differ from the last one's. A statistic changes only its low bytes."""
+def _changed(contents: list[bytes], beyond: int) -> bytes:
+    """Each one's runs of bytes that are this far from the last one's. A statistic moves less, or fewer."""
     fresh = [contents[0]] if len(contents) < 3 else []
     for before, content in itertools.pairwise(contents):
         old, new = (np.frombuffer(one, np.uint8) for one in (before.ljust(len(content), b"\0"), content))
-        differs = np.r_[False, False, new != old[: len(new)], False, False]
+        differs = np.r_[
+            False, False, np.abs((new - old[: len(new)]).view(np.int8), dtype=int) > beyond, False, False
+        ]
         in_three = differs[:-2] & differs[1:-1] & differs[2:]
         fresh.append(new[in_three[:-2] | in_three[1:-1] | in_three[2:]].tobytes())
     return b"".join(fresh)
@@ -164,7 +168,7 @@ def _wild_fields(reports: dict[tuple[int, int], list[Part]]) -> Iterator[Clue]:
         for word, (name, size, step) in (_SENDER_FIELDS if source < 0 else _BLOCK_FIELDS).items():
             values = [content[4 * word + 4 - size : 4 * word + 4] for _, content in parts]
             wild = sum(_leaps(one, other, step) for one, other in itertools.pairwise(values) if one != other)
-            if wild >= max(2, 0.6 * (len(parts) - 1)):
+            if wild >= max(2, 0.3 * (len(parts) - 1)):
                 names.append(name)
                 places.append(slice(4 * word + 4 - size, 4 * word + 4))
                 leaps, times = leaps + wild, times + parts

@@ -20,7 +20,7 @@ _STEADY_SHARE, _BUSY_SHARE, _MANY_VALUES = 0.85, 0.15, 16
 _CLOCK_RATES = np.array(
     [*2.0 ** np.arange(8, 33), *10.0 ** np.arange(3, 10), 8e3, 16e3, 32e3, 44.1e3, 48e3, 90e3, 27e6]
 )
-_MAX_NUMBER_BYTES, _MAX_COLUMNS = 7, 64
+_MAX_NUMBER_BYTES, _MAX_COLUMNS, _MAX_COUNTER_STEP = 7, 64, 64
 
 
 def spare_clue(
@@ -110,17 +110,18 @@ def _number_around(table: Bytes, column: int, times: Floats) -> Mask:
             if not 0 <= (top := column + towards * place) < width:
                 break
             number |= table[:, top].astype(np.int64) << 8 * place
-            if _counts_up(np.diff(number) % 256 ** (place + 1), 256 ** (place + 1), times):
+            if _counts_up(np.diff(number), 256 ** (place + 1), times):
                 found[min(column, top) : max(column, top) + 1] = True
                 return found
     return found
 
 
 def _counts_up(steps: Integers, modulus: int, times: Floats) -> bool:
-    is_forward = steps < modulus // 4
-    if is_forward.mean() < _STEADY_SHARE:
+    steps = (steps + modulus // 2) % modulus - modulus // 2
+    if (is_near := np.abs(steps) < modulus // 4).mean() < _STEADY_SHARE:
         return False
-    seconds = np.diff(times)[is_forward].sum()
-    if np.median(steps) < 64:
-        return bool(np.count_nonzero(steps[is_forward]) >= _STEADY_SHARE * np.count_nonzero(steps))
-    return bool(seconds > 0 and np.abs(steps[is_forward].sum() / seconds / _CLOCK_RATES - 1).min() < 0.03)
+    if np.median(np.abs(steps)) < _MAX_COUNTER_STEP:
+        return bool(np.count_nonzero((steps > 0) & is_near) >= _STEADY_SHARE * np.count_nonzero(steps))
+    steps, gaps = steps[is_near], np.diff(times)[is_near]
+    rates = [steps.sum() / (gaps.sum() or np.inf), np.median(steps / np.where(gaps > 0, gaps, np.inf))]
+    return bool(np.abs(np.divide.outer(rates, _CLOCK_RATES) - 1).min() < 0.03)

@@ -15,7 +15,9 @@ from stegvox.scanning.voice import Voice
 from stegvox.streams.recognition import BYTES_PER_TICK
 
 _LEAST_ODD, _HONEST_SHARE = 16, 0.02
+_SLIGHT_TICKS = 3
 _FRAME_SECONDS = 0.0025  # Opus's shortest, which divides all others'
+_FOLLOWING = 0.4
 _MAX_TAIL = (
     3.4  # the largest errors over the mean one: 3 at most where bits were put in, 4 and more by chance
 )
@@ -31,6 +33,10 @@ def clues(voice: Voice) -> Iterator[Clue]:
     ticks, arrived = voice.ticks, voice.gaps * voice.clock
     errors = ticks - length
     is_pause = (errors > length / 2) & (arrived > length + errors / 2)
+    folded = (errors + length // 2) % length - length // 2
+    is_exact_pause = is_pause & (np.abs(folded) <= _SLIGHT_TICKS)  # a talkspurt may start at any tick
+    errors, is_pause = np.where(is_exact_pause, folded, errors), is_pause & ~is_exact_pause
+    arrived -= ticks - errors
     is_judged = voice.follows & (np.abs(errors) < 1 << 17)
     if voice.codec in BYTES_PER_TICK and not voice.track.is_encrypted:
         lengths = voice.sizes / BYTES_PER_TICK[voice.codec]
@@ -45,8 +51,10 @@ def clues(voice: Voice) -> Iterator[Clue]:
     if chosen.sum() < _LEAST_ODD:
         return
     first, last = np.flatnonzero(chosen)[[0, -1]]
-    series = (errors * chosen)[first : last + 1]
-    if is_regular(series) or _follows_arrival(errors[chosen], arrived[chosen]) or _strays(errors[chosen]):
+    if is_regular((errors * chosen)[first : last + 1][is_judged[first : last + 1]]):
+        return
+    slope, doubt = _slope(errors[chosen], arrived[chosen])
+    if slope > max(_FOLLOWING, doubt) or _tail(errors[chosen]) > _MAX_TAIL + (slope + doubt < _FOLLOWING):
         return
     width = max(int(np.percentile(np.abs(errors[chosen]), 99)).bit_length(), 1)
     stamps = voice.rows["timestamp"][first : last + 2].astype(np.int64)
@@ -58,16 +66,15 @@ def clues(voice: Voice) -> Iterator[Clue]:
     yield Clue(surprise, why, "timestamp", "timestamp", voice.times[1:][chosen], recovered)
 
 
-def _follows_arrival(errors: Integers, arrived: Floats) -> bool:
-    """Whether a packet that is stamped a tick later also arrives about a tick later."""
-    low, high = np.percentile(arrived, [2, 98])
-    x, y = errors - errors.mean(), arrived.clip(low, high)
+def _slope(errors: Integers, arrived: Floats) -> tuple[float, float]:
+    """How much later a packet arrives that is stamped a tick later, and three standard errors of that."""
+    x, y = errors - errors.mean(), arrived.clip(*np.percentile(arrived, [2, 98]))
     if not (spread := float(x @ x)):
-        return False
+        return 0, np.inf
     slope = x @ y / spread
-    return bool(slope > 0.4 and slope > 3 * (y - slope * x).std() / spread**0.5)
+    return float(slope), float(3 * (y - slope * x).std() / spread**0.5)
 
 
-def _strays(errors: Integers) -> bool:
+def _tail(errors: Integers) -> float:
     sizes = np.sort(np.abs(errors))
-    return bool(sizes[-1 - max(len(sizes) // 300, 2)] > _MAX_TAIL * sizes.mean())
+    return float(sizes[-1 - max(len(sizes) // 300, 2)] / sizes.mean())

@@ -15,12 +15,14 @@ from stegvox.scanning.clues import Clue, Floats, strongest_stretch
 from stegvox.scanning.content import bits_of
 from stegvox.scanning.voice import Voice
 
-_BLOCK, _LEAST_BLOCKS = 48, 3
+_BLOCK, _LEAST_BLOCKS = 48, 6
 _LEAST_SHIFT = 0.0014  # in seconds; many clocks tick in milliseconds
-_VALLEY = 0.45  # of the way from the middle to a level
-_HONEST_VALLEY, _CHANNEL_VALLEY = 0.2, 0.08  # the share of packets there: 0.24 for a bell, 0.225 if even
-_MAX_LAG, _MAX_CORRELATION = 32, 0.55
-_MAX_SWITCHES = 0.6
+_VALLEY = 0.38  # of the way from the middle to a level
+_HONEST_VALLEY, _CHANNEL_VALLEY = 0.2, 0.08  # the share of packets there: 0.25 for a bell, 0.23 if even
+_STEP_VALLEY, _LEAST_TURNS = 0.16, 0.8
+_ONES = (0.41, 0.57)  # of text, and of ciphertext
+_MAX_LAG, _MAX_CORRELATION, _MAX_BYTE_CORRELATION = 33, 0.25, 0.55
+_MAX_UNEVENNESS = 0.2  # of the blocks' shifts
 _LEAST_WANDER = 0.12  # of the squared drift that coin tosses average; their median is 0.45 of it
 
 
@@ -28,7 +30,11 @@ class _Levels(NamedTuple):
     surprise: float
     rows: slice
     shift: float
-    bits: Mask
+    places: Floats  # of each packet, where the levels are -1 and 1
+
+    @property
+    def bits(self) -> Mask:
+        return self.places > 0
 
 
 def clues(voice: Voice) -> Iterator[Clue]:
@@ -40,7 +46,10 @@ def clues(voice: Voice) -> Iterator[Clue]:
         return
     errors[np.abs(errors) > 1] = 0  # a new start of the timestamps
     delays = np.cumsum(errors)
-    if (found := _two_levels(delays)) and not _is_batched(found, period):
+    found = _two_levels(delays) or _two_levels_by_steps(delays, 1)
+    if not found and (lag := _rhythm(delays)) > 1:
+        found = _two_levels_by_steps(delays, lag)
+    if found and not _is_a_timer(found, period):
         why = f"packets are delayed by {1000 * found.shift:.1f} ms or not at all, as if by the toss of a coin"
     elif (found := _two_levels(errors)) and _wanders(errors[found.rows], found):
         why = f"the gaps between packets take two lengths, {1000 * found.shift:.1f} ms apart, at random"
@@ -50,43 +59,102 @@ def clues(voice: Voice) -> Iterator[Clue]:
 
 
 def _two_levels(series: Floats) -> _Levels | None:
-    """Each block's levels are its quartiles, so a drifting clock and a few stragglers do no harm."""
-    blocks = series[: len(series) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    """Each block's levels are its own quantiles, so a drifting clock and a few stragglers do no harm."""
+    blocks = _in_blocks(series)
     ranked = np.sort(blocks)
     low, high = ranked[:, _BLOCK // 5, None], ranked[:, -1 - _BLOCK // 5, None]
-    places = (2 * blocks - low - high) / np.maximum(high - low, 1e-9)
-    between = np.count_nonzero(np.abs(places) < _VALLEY * 0.85, axis=1)
+    centred, widths = blocks - (low + high) / 2, high - low
+    surprise, stretch = _emptiest(np.abs(centred) < _VALLEY / 2 * widths, widths[:, 0])
+    centred = centred[stretch].ravel()
+    if surprise < 0 or not _is_tossed(bits := centred > 0):
+        return None
+    shift = float(np.median(centred[bits]) - np.median(centred[~bits]))
+    return _Levels(surprise, slice(stretch.start * _BLOCK, stretch.stop * _BLOCK), shift, 2 * centred / shift)
+
+
+def _two_levels_by_steps(delays: Floats, lag: int) -> _Levels | None:
+    """Where the delay also ramps and leaps, its steps still are up, down or none, and up and down take turns."""
+    steps = _in_blocks(delays[lag:] - delays[:-lag])
+    sizes = np.abs(steps)
+    widths = np.sort(sizes)[:, 7 * _BLOCK // 10, None]
+    surprise, stretch = _emptiest(np.abs(sizes - widths / 2) < _STEP_VALLEY * widths, widths[:, 0])
+    if surprise < 0:
+        return None
+    shift = float(np.median(widths[stretch]))
+    steps = steps[stretch].ravel() / shift
+    steps = steps[: len(steps) // lag * lag].reshape(-1, lag)
+    is_step = np.abs(steps) > 0.5
+    latest = np.maximum.accumulate(is_step * np.arange(len(steps))[:, None])
+    bits = np.take_along_axis(steps, latest, axis=0) > 0
+    is_plain = np.abs(np.abs(steps) - 1) < 0.5
+    takes_turns = (bits[1:] != bits[:-1])[is_plain[1:]].mean() > _LEAST_TURNS
+    is_even = np.count_nonzero(is_plain) > 0.4 * np.count_nonzero(np.abs(steps) < 1.5)
+    if not takes_turns or not is_even or not _is_tossed(bits.ravel()):
+        return None
+    places = np.where(bits, 1, -1) * np.where(np.abs(steps) > 1.5, 2 * np.abs(steps) - 1, 1)
+    first = stretch.start * _BLOCK + lag
+    return _Levels(surprise, slice(first, first + places.size), shift, places.ravel())
+
+
+def _rhythm(delays: Floats) -> int:
+    """After how many packets a coarse timer's pattern comes round, or 1."""
+    rows = np.arange(0, len(delays) - _MAX_LAG, len(delays) // 200 + 1)
+    misfits = np.abs(delays[rows + np.arange(1, _MAX_LAG)[:, None]] - delays[rows]).mean(axis=1)
+    return int(misfits.argmin()) + 1 if misfits.min() < 0.9 * misfits[0] else 1
+
+
+def _in_blocks(series: Floats) -> Floats:
+    return series[: len(series) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+
+
+def _emptiest(is_between: Mask, shifts: Floats) -> tuple[float, slice]:
+    """The run of blocks with the fewest packets between their levels, if it is long and has one shift."""
+    between = is_between.sum(axis=1)
     evidence = between * math.log(_CHANNEL_VALLEY / _HONEST_VALLEY)
     evidence += (_BLOCK - between) * math.log((1 - _CHANNEL_VALLEY) / (1 - _HONEST_VALLEY))
-    evidence[(high - low)[:, 0] < _LEAST_SHIFT] = -evidence.max(initial=1) - 1
+    evidence[shifts < _LEAST_SHIFT] = -_BLOCK / 8
     surprise, stretch = strongest_stretch(evidence)
     if surprise < 0 or stretch.stop - stretch.start < _LEAST_BLOCKS:
-        return None
-    bits = places[stretch].ravel() > 0
-    if not 0.35 < bits.mean() < 0.65 or _is_foreseeable(bits):
-        return None
-    rows = slice(stretch.start * _BLOCK, stretch.stop * _BLOCK)
-    centred = (blocks - (low + high) / 2)[stretch].ravel()
-    return _Levels(surprise, rows, float(np.median(centred[bits]) - np.median(centred[~bits])), bits)
+        return -math.inf, stretch
+    narrow, usual, wide = np.percentile(shifts[stretch], [25, 50, 75])
+    return surprise if wide - narrow < _MAX_UNEVENNESS * usual else -math.inf, stretch
+
+
+def _is_tossed(bits: Mask) -> bool:
+    return bool(_ONES[0] < bits.mean() < _ONES[1]) and not _is_foreseeable(bits)
 
 
 def _is_foreseeable(bits: Mask) -> bool:
-    signs = bits - bits.mean()
-    return any(
-        abs(signs[lag:] @ signs[:-lag]) > _MAX_CORRELATION * (signs @ signs) for lag in range(1, _MAX_LAG)
-    )
+    """Text is, a little, from one byte to the next."""
+    signs, lags = bits - bits.mean(), np.arange(1, _MAX_LAG)
+    correlations = np.abs([signs[lag:] @ signs[:-lag] for lag in lags]) / (signs @ signs)
+    is_bytewise = (lags % 8 == 0) | (lags % 7 == 0)
+    limits = np.where(is_bytewise, _MAX_BYTE_CORRELATION, _MAX_CORRELATION + 0.1 * (lags > 1))
+    return bool((correlations > limits).any())
 
 
-def _is_batched(found: _Levels, period: float) -> bool:
-    """A radio link that serves a sender once a period makes some packets wait for the next."""
-    return abs(found.shift / period - 1) < 0.1
+def _is_a_timer(found: _Levels, period: float) -> bool:
+    """A tick that divides the period splits packets evenly, while their phase lies on its edge.
+
+    Then stragglers fall on further ticks, or the split drifts with the phase. A radio link that serves a
+    sender once a period makes some packets wait for the next.
+    """
+    if abs((ticks := period / found.shift) - 1) < 0.1:
+        return True
+    stragglers = found.places[np.abs(found.places) > 1.6]
+    if len(stragglers) > 1 and (np.abs(stragglers % 2 - 1) < 0.3).mean() > 0.7:
+        return True
+    shares = np.array([part.mean() for part in np.array_split(found.bits, 4)])
+    return bool(abs(ticks - round(ticks)) < 0.05 * ticks and shares.var() * len(found.places) > 3)
 
 
 def _wanders(errors: Floats, found: _Levels) -> bool:
     """A sender that keeps time makes up for each long gap with short ones."""
-    if np.count_nonzero(np.diff(found.bits)) > _MAX_SWITCHES * len(errors):
+    shift, bits = found.shift, found.bits
+    centres = (errors - found.places * shift / 2)[::_BLOCK]
+    is_fixed = np.subtract(*np.percentile(centres, [75, 25])) < _MAX_UNEVENNESS / 2 * shift
+    if not is_fixed or np.count_nonzero(np.diff(bits)) > 0.58 * len(bits):
         return False
-    shift = found.shift
     sums = errors[: len(errors) // 24 * 24].reshape(-1, 24).sum(axis=1)
     is_compact = np.percentile(np.abs(errors - np.median(sums) / 24), 90) < shift
     return bool(is_compact and np.median(np.square(sums - sums.mean())) > _LEAST_WANDER * 24 * shift**2 / 4)

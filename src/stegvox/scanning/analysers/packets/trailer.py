@@ -16,16 +16,35 @@ from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES
 _TAG_BYTES = (*TAG_BYTES, 8)  # ZRTP's Skein, and GCM's short tag
 _BLOCK_BYTES = 16
 _TAIL_BYTES, _HONEST_TEXT_TAILS = 6, 0.008  # of random bytes, 0.003 are
-_HONEST_CHANGES = 0.05
+_HONEST_CHANGES, _HONEST_LONGER = 0.05, 0.002
+_LEAST_STEADY_BYTES = 16  # fewer may be silence
 
 
 def clues(voice: Voice) -> Iterator[Clue]:
     if voice.track.is_encrypted and voice.codec in BYTES_PER_TICK:
         yield from _after_tags(voice)
-    elif voice.track.is_encrypted or voice.codec == "opus":
-        yield from _text_at_ends(voice)
-    elif not voice.is_opaque and (voice.own_sizes != voice.sizes).any():
+    elif voice.is_opaque or voice.codec == "opus":
+        if not voice.is_video:
+            yield from list(_text_at_ends(voice)) or _longer_than_neighbours(voice)
+    elif (voice.own_sizes != voice.sizes).any():
         yield from _after_frames(voice)
+    elif voice.codec in ("dvi4", "lpc"):
+        yield from _longer_than_neighbours(voice)
+
+
+def _longer_than_neighbours(voice: Voice) -> Iterator[Clue]:
+    """Single longer payloads, in a stream of one size. A codec that changes its rate keeps it for a while."""
+    sizes, (common, share) = voice.sizes, usual(voice.sizes)
+    if share < 0.7 or common < _LEAST_STEADY_BYTES + 10 * voice.track.is_encrypted:
+        return
+    is_single = (sizes[1:-1] > common) & (sizes[:-2] == common) & (sizes[2:] == common)
+    is_single &= (voice.ticks[1:] == voice.usual_ticks) & (voice.ticks[:-1] == voice.usual_ticks)
+    surprise, chosen = densest(is_single, _HONEST_LONGER)
+    if surprise > 0 and is_single.sum() > 0.6 * (sizes > common).sum():
+        rows = np.flatnonzero(chosen) + 1
+        recovered = voice.flow.octets.join(voice.starts[rows] + common, sizes[rows] - common).tobytes()
+        why = f"{counted(len(rows))} hold {len(recovered):,} bytes more than all their neighbours"
+        yield Clue(surprise, why, "trailer", "trailer", voice.times[rows], recovered)
 
 
 def _after_frames(voice: Voice) -> Iterator[Clue]:
@@ -33,7 +52,8 @@ def _after_frames(voice: Voice) -> Iterator[Clue]:
     spare = np.where(is_broken | ~voice.is_whole, 0, voice.sizes - voice.own_sizes)
     spare[voice.is_sealed] = 0
     count = np.count_nonzero(spare)
-    if not count or 3 * np.count_nonzero(is_broken) > count:
+    is_ragged = usual(voice.own_sizes[spare > 0])[1] < 0.7 * usual(voice.sizes[spare > 0])[1]
+    if not count or is_ragged or 3 * np.count_nonzero(is_broken) > count:
         return  # replaced payloads, some of which start like frames
     why = f"{{}} follow the frames of {counted(count)}"
     if voice.codec == "g729" and (spare[spare > 0] == SID_BYTES).all():

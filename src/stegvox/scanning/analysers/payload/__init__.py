@@ -10,7 +10,7 @@ from stegvox.detect.detector import Detector
 from stegvox.scanning.analyser import Analyser, Examination
 from stegvox.scanning.analysers.payload.evidence import foreign_evidence
 from stegvox.scanning.clues import WEIGHT, Clue, counted, examination_of, rule_surprise, strongest_stretch
-from stegvox.scanning.content import find_text, is_noise
+from stegvox.scanning.content import find_text, is_noise, quoted
 from stegvox.scanning.voice import Voice
 from stegvox.streams.codecs import BY_ENCODING
 from stegvox.streams.track import Track
@@ -59,16 +59,10 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
     if voice.may_encrypt and not voice.track.is_encrypted and _is_turn_to_srtp(voice, rows):
         return
     recovered = voice.contents(rows)
-    held = (
-        "text"
-        if find_text(recovered)
-        else "noise"
-        if is_noise(np.frombuffer(recovered, np.uint8))
-        else "data"
-    )
-    claim = (
-        "ciphertext" if voice.track.is_encrypted else "speech" if voice.is_opaque else f"{voice.title} speech"
-    )
+    is_random = is_noise(np.frombuffer(recovered, np.uint8))
+    held = "text" if quoted(recovered) else "noise" if is_random else "data"
+    claim = "speech" if voice.is_opaque else f"{voice.title} speech"
+    claim = "ciphertext" if voice.track.is_encrypted else claim
     why = f"{len(rows):,} of {counted(len(voice))} hold {held} instead of {claim}"
     yield Clue(surprise, why, "replace", "payload", voice.times[rows], recovered)
 

@@ -17,8 +17,7 @@ from stegvox.streams.framing import BROKEN
 # What a sender must keep, for its payloads to pass as frames.
 HEADER_BYTES = {
     **dict.fromkeys(("ilbc", "lpc", "g728", "mpa"), 0),
-    **dict.fromkeys(("gsm", "g723", "speex", "opus"), 1),
-    **dict.fromkeys(("amr", "amr-wb"), 2),
+    **dict.fromkeys(("gsm", "g723", "speex", "opus", "amr", "amr-wb"), 2),
 }
 _MISFRAMED, _FRAMED = 6.0, -0.5
 _PROBE_BYTES, _BLOCK, _WINDOW_BLOCKS = 16, 16, 5

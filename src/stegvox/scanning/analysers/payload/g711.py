@@ -5,11 +5,15 @@ Random bytes visit all eight evenly and in no order. Sound keeps to a few, or mo
 
 import numpy as np
 
+from stegvox.capture.octets import Integers
+from stegvox.core.frames import Mask
 from stegvox.g711.levels import LEVELS
 from stegvox.scanning.clues import Floats
 from stegvox.scanning.voice import Voice
 
-_SEGMENTS, _PROBE_BYTES, _WINDOW_BYTES = 8, 16, 64
+_SEGMENTS, _PROBE_BYTES, _WINDOW_BYTES = 8, 16, 80
+_TOP_OF_SEGMENTS = np.uint64(0x4040404040404040)
+_TO_SEGMENTS = {"pcmu": np.uint64(2**64 - 1), "pcma": np.uint64(0x5555555555555555)}
 _CALM = -20.0
 _EVEN = np.log(1 / _SEGMENTS)
 _SEGMENT_OF = {
@@ -20,7 +24,7 @@ _SEGMENT_OF = {
 def _amplitude_models() -> Floats:
     """(segments, models): the log chance of each under a bell or a Laplacian, at every loudness."""
     edges, scales = np.r_[0, 2.0 ** np.arange(_SEGMENTS - 1), np.inf], 2 ** np.arange(-2, 9, 0.5)[:, None]
-    beyond = np.vstack([np.exp(-((edges / scales) ** power)) for power in (0.7, 1, 1.5)])
+    beyond = np.vstack([np.exp(-((edges / scales) ** power)) for power in (1, 1.5, 2)])
     return np.log(0.995 * -np.diff(beyond) + 0.005 / _SEGMENTS).T
 
 
@@ -49,11 +53,12 @@ def evidence(voice: Voice) -> Floats:
     return found
 
 
-def _is_rough(voice: Voice, places: np.ndarray) -> np.ndarray:
-    """Whether the segment's highest bit flips at least 4 times in 14 steps, as in 97% of random probes."""
-    words = voice.flow.octets.gather(places, f"V{_PROBE_BYTES}").view("<u8")
-    flips = np.bitwise_count((words ^ words >> 8) & 0x0040404040404040)
-    return flips[::2] + flips[1::2] >= 4  # type: ignore[no-any-return]
+def _is_rough(voice: Voice, places: Integers) -> Mask:
+    """Whether a probe has samples in both the two loudest and the two quietest segments, as 98% of random do."""
+    words = voice.flow.octets.gather(places, f"V{_PROBE_BYTES}").view("<u8") ^ _TO_SEGMENTS[voice.codec]
+    loud, quiet = (bits & bits << 1 & _TOP_OF_SEGMENTS for bits in (words, ~words))
+    is_rough: Mask = ((loud[::2] | loud[1::2]) > 0) & ((quiet[::2] | quiet[1::2]) > 0)
+    return is_rough
 
 
 def _against_sound(segments: np.ndarray) -> Floats:
