@@ -53,7 +53,7 @@ def encoded(pcm, options, size, folder):
             "-v",
             "error",
             "-y",
-            *"-f s16le -ar 8000 -i -".split(),
+            *["-f", "s16le", "-ar", "8000", "-i", "-"],
             *options.split(),
             folder / "coded",
         ]
@@ -96,6 +96,6 @@ with tempfile.TemporaryDirectory() as scratch:
         clean = [found[0].why for call in calls if (found := is_flagged(call, name, ticks, Path(scratch)))]
         found = sum(bool(is_flagged(call, name, ticks, Path(scratch), replaced())) for call in calls[:40])
         print(
-            f"{title:24} clean: {len(clean)} of {len(calls)} flagged; with a second of ciphertext: {found} of {len(calls[:40])}"
+            f"{title:24} clean: {len(clean)} of {len(calls)} flagged; replaced: {found} of {len(calls[:40])}"
         )
         print(*(f"    {why}\n" for why in clean[:3]), end="", flush=True)

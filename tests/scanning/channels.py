@@ -3,6 +3,7 @@
 Each takes a list of `Packet` in the order that they were sent, and changes or extends it.
 """
 
+import itertools
 import struct
 from dataclasses import dataclass, replace
 
@@ -428,7 +429,7 @@ def _ticking(tick):
 
 
 def _keep_order(packets):
-    for before, packet in zip(packets, packets[1:], strict=False):
+    for before, packet in itertools.pairwise(packets):
         packet.time = max(packet.time, before.time + 1e-5)
 
 

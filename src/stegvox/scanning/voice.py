@@ -15,7 +15,7 @@ from stegvox.streams.formats import PLAYERS
 from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES, UNKNOWN, has_true_padding
 from stegvox.streams.track import Track
 
-_VIDEO_CLOCK = 90_000
+_VIDEO_CLOCK, _VIDEO_BYTES = 90_000, 700
 _CLOCKS = np.array([8000, 16_000, 24_000, 32_000, 44_100, 48_000, _VIDEO_CLOCK])
 _SAMPLE_PACKETS = 128
 _TICK_GRID = 20  # every usual packet's length is a multiple of this
@@ -56,11 +56,19 @@ class Voice:
     def may_encrypt(self) -> bool:
         return self.flow.has_handshake or any(media.secure or media.offers_keys for media in self.flow.media)
 
+    @property
+    def has_ciphertext(self) -> bool:
+        """Whether any of the stream is SRTP, or may be where its codec shows no tags."""
+        is_untold = self.may_encrypt and self.codec not in BYTES_PER_TICK
+        return self.track.is_encrypted or is_untold or bool(self.is_sealed.any())
+
     @cached_property
     def is_video(self) -> bool:
         if self.codec in BYTES_PER_TICK or self.codec in PLAYERS or not len(self):
             return False
-        return self.clock == _VIDEO_CLOCK or bool(10 * np.count_nonzero(self.ticks == 0) > len(self))
+        is_in_pieces = 10 * np.count_nonzero(self.ticks == 0) > len(self)
+        is_large = self.codec == UNKNOWN and self.rows["size"].mean() > _VIDEO_BYTES
+        return bool(self.clock == _VIDEO_CLOCK or is_in_pieces or is_large)
 
     @cached_property
     def padded(self) -> Integers:

@@ -32,10 +32,10 @@ def own_sizes(name: str, octets: Octets, starts: Integers, sizes: Integers) -> I
 
 def amr_name(octets: Octets, starts: Integers, sizes: Integers) -> str | None:
     """Where the tables of contents account for nearly all the bytes of most payloads."""
-    for name in AMR_BITS if len(sizes) >= _LEAST_TO_NAME else ():
-        own = _amr(name, octets, starts, sizes)
+    for band in (NARROW, WIDE) if len(sizes) >= _LEAST_TO_NAME else ():
+        own = _amr(band, octets, starts, sizes)
         if (3 * (sizes - own) < own).mean() > 0.7 and (own > 12).mean() > 0.2:
-            return name
+            return band.name
     return None
 
 

@@ -20,6 +20,7 @@ BYTES_PER_TICK = {
 }
 _MAX_TAG_BYTES = 32  # with a key's index and padding
 _SAMPLE_PACKETS, _LEAST_PACKETS = 100, 16
+_LEAST_KINDS = 8
 _SRTCP_INDEX_PLACES = (4, 8, 14, 20)  # from the end, with each size of tag
 
 
@@ -52,6 +53,8 @@ def _name(flow: Flow, kind: int, payloads: Table) -> str:
             and (not codec.is_divisible or surplus_bytes(payloads, next(iter(codec.payload_types))) == 0)
         )
         if may_overrule and (name := codec.recognise(as_payloads(flow, sample))):
+            if label != UNKNOWN and codec.is_self_evident and _start_alike(flow, sample):
+                continue
             return name
     if "g726" in label:  # its rate shows, although its packing does not
         rates = (f"{label.partition('g726')[0]}g726-{rate}" for rate in (16, 24, 32, 40))
@@ -65,6 +68,11 @@ def _name(flow: Flow, kind: int, payloads: Table) -> str:
     if opus.resembles(flow.octets, payloads[: 2 * _SAMPLE_PACKETS]):
         return "opus"
     return FEC if len(payloads) < len(flow.packets) and fec_mismatches(flow, sample).mean() < 0.1 else UNKNOWN
+
+
+def _start_alike(flow: Flow, sample: Table) -> bool:
+    """Another codec's header, or its frames of a steady tone, may pass a parity check every time."""
+    return len(np.unique(flow.octets.number(sample["start"] + 2))) < _LEAST_KINDS
 
 
 def _of_types(payloads: Table, kinds: list[int]) -> Table:

@@ -42,7 +42,7 @@ class Delay(PacketMethod):
 
 
 def _delays(stream: PacketStream) -> tuple[NDArray[np.float64], Integers]:
-    """Of each packet against its timestamp, without the jumps where timestamps start anew, and where those are."""
+    """Of each packet against its timestamp, without the jumps where timestamps start anew; and those."""
     gaps, ticks = np.diff(stream.packets["time"]), timestamp_steps(stream.packets)
     is_plain = (np.abs(gaps) < _BREAK) & (np.abs(ticks) < _BREAK * _CLOCKS[0])
     rate = ticks[is_plain].sum() / max(gaps[is_plain].sum(), _LEAST_GAP)

@@ -36,7 +36,7 @@ class PacketAnalyser:
         return track.flow is not None
 
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
-        voices = [Voice(passage) for passage in track.passages]
+        voices = [Voice(passage) for passage in track.passages if not passage.is_echo]
         clues = [clue for check in _OF_STREAM for clue in check.clues(voices[0])]
         clues += [
             clue for voice in voices if len(voice) for check in _OF_PASSAGE for clue in check.clues(voice)

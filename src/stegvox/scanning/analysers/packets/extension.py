@@ -20,7 +20,7 @@ _ONE_BYTE, _TWO_BYTE, _ENCRYPTED = 0xBEDE, 0x1000, (0xC0DE, 0xC2DE)  # the last 
 _OTHER = -1  # stands for bytes that are no element
 _MAX_ELEMENTS = 32
 _MAX_NAME_BYTES = 16  # a media section's, an encoding's or a random CNAME (RFC 7941)
-_LEAST_LEVEL, _LEVEL_STEP = 10, 8  # in dB
+_LEAST_LEVEL, _LEVEL_STEP = 10, 10  # in dB
 # The URIs of elements that are unpredictable by nature.
 _FREE = ("encrypt", "csrc-audio-level", "toffset", "video", "frame", "dependency", "color", "corruption")
 
@@ -101,8 +101,9 @@ def _is_level(voice: Voice, uri: str, starts: Integers, sizes: Integers) -> bool
     if (sizes > 2).any() or (voice.flow.octets.number(starts + 1)[sizes == 2]).any():
         return False
     levels = voice.flow.octets.number(starts) & 0x7F
-    is_expected = "audio-level" in uri or (not uri and len(starts) >= 0.9 * len(voice))
-    is_calm = np.abs(np.diff(levels)).clip(max=4 * _LEVEL_STEP).sum() <= _LEVEL_STEP * len(levels)
+    steps = np.abs(np.diff(levels)).clip(max=3 * _LEVEL_STEP)
+    is_expected = "audio-level" in uri or (not uri and len(starts) >= 0.9 * len(voice) and np.ptp(levels) > 1)
+    is_calm = steps.sum() <= _LEVEL_STEP * np.count_nonzero(steps)
     return bool(is_expected and is_calm and np.median(levels) >= _LEAST_LEVEL)
 
 

@@ -116,7 +116,10 @@ def _items(packet: bytes) -> Iterator[tuple[str, bytes]]:
     """Those of the first source. A mixer describes others after it."""
     at = 8
     while at + 1 < len(packet) and packet[at]:
-        yield f"source descriptions of type {packet[at]}", packet[at + 2 : at + 2 + packet[at + 1]]
+        yield (
+            f"source descriptions of type {packet[at]} for {packet[4:8].hex()}",
+            packet[at + 2 : at + 2 + packet[at + 1]],
+        )
         at += 2 + packet[at + 1]
     if packet[0] & _COUNT <= 1 and (rest := packet[at + 4 - at % 4 :]):
         yield "the end of its source descriptions", rest

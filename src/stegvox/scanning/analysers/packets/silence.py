@@ -42,7 +42,7 @@ def _comfort_noise(voice: Voice) -> Iterator[Clue]:
         yield Clue(
             surprise * (len(set(recovered)) > 4), why, "trailer", field, voice.times[1:][chosen], recovered
         )
-    if voice.track.is_encrypted or voice.may_encrypt:
+    if voice.has_ciphertext:
         return
     is_long = sizes > _MAX_NOISE_BYTES
     why = f"{counted(int(is_long.sum()))} of comfort noise are too long, and hold {{}}"

@@ -30,7 +30,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
         yield Clue(rule_surprise(8 * extra), why, "trailer", "ip trailer", times)
     if payloads["take"][-1]:
         yield from _second_copies(voice)
-    if len(voice.track.codecs) > 1 and not voice.is_opaque and not voice.may_encrypt:
+    if len(voice.track.codecs) > 1 and not voice.is_opaque and not voice.has_ciphertext:
         yield from _of_no_codec(voice)
 
 

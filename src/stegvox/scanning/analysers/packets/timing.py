@@ -12,7 +12,7 @@ import numpy as np
 
 from stegvox.core.frames import Mask
 from stegvox.scanning.clues import Clue, Floats, strongest_stretch
-from stegvox.scanning.content import bits_of
+from stegvox.scanning.content import bits_of, is_regular
 from stegvox.scanning.voice import Voice
 
 _BLOCK, _LEAST_BLOCKS = 48, 6
@@ -20,7 +20,9 @@ _LEAST_SHIFT = 0.0014  # in seconds; many clocks tick in milliseconds
 _VALLEY = 0.38  # of the way from the middle to a level
 _HONEST_VALLEY, _CHANNEL_VALLEY = 0.2, 0.08  # the share of packets there: 0.25 for a bell, 0.23 if even
 _STEP_VALLEY, _LEAST_TURNS = 0.16, 0.8
-_ONES = (0.41, 0.57)  # of text, and of ciphertext
+_LEAST_SPARSE, _EXACT = 30, 0.15
+_TICKS = np.array([2, 2.5, 10 / 3, 4, 5, 8, 10, 15.6]) / 1000  # of timers, and of radio links that send again
+_ONES, _EVEN_ONES = (0.35, 0.62), (0.41, 0.56)  # text has 0.45
 _MAX_LAG, _MAX_CORRELATION, _MAX_BYTE_CORRELATION = 33, 0.25, 0.55
 _MAX_UNEVENNESS = 0.2  # of the blocks' shifts
 _LEAST_WANDER = 0.12  # of the squared drift that coin tosses average; their median is 0.45 of it
@@ -46,16 +48,22 @@ def clues(voice: Voice) -> Iterator[Clue]:
         return
     errors[np.abs(errors) > 1] = 0  # a new start of the timestamps
     delays = np.cumsum(errors)
-    found = _two_levels(delays) or _two_levels_by_steps(delays, 1)
-    if not found and (lag := _rhythm(delays)) > 1:
-        found = _two_levels_by_steps(delays, lag)
-    if found and not _is_a_timer(found, period):
+    if found := next((one for one in _two_delays(delays) if one and not _is_a_timer(one, period)), None):
         why = f"packets are delayed by {1000 * found.shift:.1f} ms or not at all, as if by the toss of a coin"
     elif (found := _two_levels(errors)) and _wanders(errors[found.rows], found):
         why = f"the gaps between packets take two lengths, {1000 * found.shift:.1f} ms apart, at random"
+    elif found := _sparse(delays, period):
+        why = f"{found.bits.sum():,} packets, at random, are delayed by exactly {1000 * found.shift:.1f} ms"
     else:
         return
     yield Clue(found.surprise, why, "timing", "timing", voice.times[1:][found.rows], bits_of(found.bits))
+
+
+def _two_delays(delays: Floats) -> Iterator[_Levels | None]:
+    yield _two_levels(delays)
+    yield _two_levels_by_steps(delays, 1)
+    if (lag := _rhythm(delays)) > 1:
+        yield _two_levels_by_steps(delays, lag)
 
 
 def _two_levels(series: Floats) -> _Levels | None:
@@ -73,7 +81,7 @@ def _two_levels(series: Floats) -> _Levels | None:
 
 
 def _two_levels_by_steps(delays: Floats, lag: int) -> _Levels | None:
-    """Where the delay also ramps and leaps, its steps still are up, down or none, and up and down take turns."""
+    """Where the delay also ramps and leaps, most steps still are none, or up and down in turn."""
     steps = _in_blocks(delays[lag:] - delays[:-lag])
     sizes = np.abs(steps)
     widths = np.sort(sizes)[:, 7 * _BLOCK // 10, None]
@@ -94,6 +102,23 @@ def _two_levels_by_steps(delays: Floats, lag: int) -> _Levels | None:
     places = np.where(bits, 1, -1) * np.where(np.abs(steps) > 1.5, 2 * np.abs(steps) - 1, 1)
     first = stretch.start * _BLOCK + lag
     return _Levels(surprise, slice(first, first + places.size), shift, places.ravel())
+
+
+def _sparse(delays: Floats, period: float) -> _Levels | None:
+    """A few packets with one delay that is no timer's tick, where all others are on time."""
+    blocks = _in_blocks(delays)
+    excess = (blocks - np.sort(blocks)[:, 2 * _BLOCK // 5, None]).ravel()
+    late = excess[excess > _LEAST_SHIFT]
+    if not _LEAST_SPARSE <= len(late) <= len(excess) / 2:
+        return None
+    shift = float(np.median(late))
+    bits = np.abs(excess / shift - 1) < _EXACT
+    is_between = ~bits & (excess > 3 * _EXACT * shift)
+    is_tick = np.abs(np.r_[_TICKS, period] / shift - 1).min() < _EXACT / 2
+    if is_tick or np.count_nonzero(is_between) > bits.sum() / 10 or _is_foreseeable(bits) or is_regular(bits):
+        return None
+    first, last = np.flatnonzero(bits)[[0, -1]]
+    return _Levels(float(bits.sum()) / 2, slice(first, last + 1), shift, 2.0 * bits[first : last + 1] - 1)
 
 
 def _rhythm(delays: Floats) -> int:
@@ -139,13 +164,16 @@ def _is_a_timer(found: _Levels, period: float) -> bool:
     Then stragglers fall on further ticks, or the split drifts with the phase. A radio link that serves a
     sender once a period makes some packets wait for the next.
     """
-    if abs((ticks := period / found.shift) - 1) < 0.1:
+    ticks = period / found.shift
+    if abs(ticks - 1) < 0.1:
         return True
+    if abs(ticks - round(ticks)) > 0.05 * ticks:
+        return False
     stragglers = found.places[np.abs(found.places) > 1.6]
-    if len(stragglers) > 1 and (np.abs(stragglers % 2 - 1) < 0.3).mean() > 0.7:
+    if len(stragglers) > 2 and (np.abs(stragglers % 2 - 1) < 0.3).mean() > 0.7:
         return True
     shares = np.array([part.mean() for part in np.array_split(found.bits, 4)])
-    return bool(abs(ticks - round(ticks)) < 0.05 * ticks and shares.var() * len(found.places) > 3)
+    return not _EVEN_ONES[0] < shares.mean() < _EVEN_ONES[1] or bool(shares.var() * len(found.places) > 3)
 
 
 def _wanders(errors: Floats, found: _Levels) -> bool:
@@ -156,5 +184,5 @@ def _wanders(errors: Floats, found: _Levels) -> bool:
     if not is_fixed or np.count_nonzero(np.diff(bits)) > 0.58 * len(bits):
         return False
     sums = errors[: len(errors) // 24 * 24].reshape(-1, 24).sum(axis=1)
-    is_compact = np.percentile(np.abs(errors - np.median(sums) / 24), 90) < shift
+    is_compact = np.percentile(np.abs(errors - np.median(sums) / 24), 80) < shift
     return bool(is_compact and np.median(np.square(sums - sums.mean())) > _LEAST_WANDER * 24 * shift**2 / 4)

@@ -14,7 +14,8 @@ from stegvox.streams.framing import BROKEN
 from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES
 
 _TAG_BYTES = (*TAG_BYTES, 8)  # ZRTP's Skein, and GCM's short tag
-_BLOCK_BYTES = 16
+_BLOCK_BYTES, _WORD_BYTES = 16, 4
+_OF_WHOLE_FRAMES, _LEAST_NEEDLESS = ("g729", "gsm", "ilbc", "g723"), 25
 _TAIL_BYTES, _HONEST_TEXT_TAILS = 6, 0.008  # of random bytes, 0.003 are
 _HONEST_CHANGES, _HONEST_LONGER = 0.05, 0.002
 _LEAST_STEADY_BYTES = 16  # fewer may be silence
@@ -61,6 +62,16 @@ def _after_frames(voice: Voice) -> Iterator[Clue]:
     ends = voice.starts + voice.sizes
     found = list(spare_clue(voice.flow.octets, ends - spare, spare, voice.times, why, "trailer", "trailer"))
     yield from found or _in_lengths(voice, spare)
+    if not found and voice.codec in _OF_WHOLE_FRAMES:
+        yield from _needless(voice, spare)
+
+
+def _needless(voice: Voice, spare: Integers) -> Iterator[Clue]:
+    """Constant bytes that round nothing hold little, but may make a sensor drop the frames."""
+    is_rounding = (spare < _WORD_BYTES) & (voice.sizes % 2 == 0) & (voice.own_sizes % _WORD_BYTES > 0)
+    if len(rows := np.flatnonzero((spare > 0) & ~is_rounding)) >= _LEAST_NEEDLESS:
+        why = f"{spare[rows].sum():,} needless bytes follow the frames of {counted(len(rows))}"
+        yield Clue(rule_surprise(len(rows)), why, "trailer", "trailer", voice.times[rows])
 
 
 def _in_lengths(voice: Voice, spare: Integers) -> Iterator[Clue]:

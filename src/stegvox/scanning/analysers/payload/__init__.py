@@ -12,13 +12,15 @@ from stegvox.scanning.analysers.payload.evidence import foreign_evidence
 from stegvox.scanning.clues import WEIGHT, Clue, counted, examination_of, rule_surprise, strongest_stretch
 from stegvox.scanning.content import find_text, is_noise, quoted
 from stegvox.scanning.voice import Voice
-from stegvox.streams.codecs import BY_ENCODING
+from stegvox.streams.recognition import BYTES_PER_TICK, UNKNOWN
 from stegvox.streams.track import Track
 
 _SHARES = (0.01, 0.1, 0.9)  # of the packets in a stretch that are replaced
 _MOST_EVIDENCE = 8.0  # of one packet: equipment has glitches
 _PLAIN_EVIDENCE, _GLITCHES = 12.0, 6.0
 _FIRST_PACKETS = 8  # may hold a buffer's old contents, or a call's earlier codec
+_NOT_SPEECH = ("t140", "t140c", "red", "t38", "clearmode", "h224", "mp2t", "ttml+xml", "smpte336m")
+_LEAST_PACKETS_PER_SECOND = 8  # real-time text sends three
 _LEAST_RELABELLED = 25
 
 
@@ -30,10 +32,10 @@ class PayloadAnalyser:
     name, reads_payload, weight = "payload", False, WEIGHT
 
     def applies(self, track: Track) -> bool:
-        return track.flow is not None and len(track.voice) > 0
+        return track.flow is not None and len(track.voice) > 0 and track.codec not in _NOT_SPEECH
 
     def examine(self, track: Track, false_alarm_rate: float) -> Examination:
-        voices = [Voice(passage) for passage in track.passages]
+        voices = [Voice(passage) for passage in track.passages if not passage.is_echo]
         clues = [clue for voice in voices for check in (_replaced, _relabelled) for clue in check(voice)]
         return examination_of(track, clues, false_alarm_rate)
 
@@ -41,6 +43,8 @@ class PayloadAnalyser:
 def _replaced(voice: Voice) -> Iterator[Clue]:
     evidence = foreign_evidence(voice)
     if np.count_nonzero(evidence > 0) < 2:
+        return
+    if voice.codec == UNKNOWN and np.median(voice.gaps) > 1 / _LEAST_PACKETS_PER_SECOND:
         return
     # The packet analyser names late ones.
     evidence = np.where(voice.is_late | voice.is_sealed, 0, evidence)
@@ -70,7 +74,7 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
 def _is_turn_to_srtp(voice: Voice, rows: np.ndarray) -> bool:
     """Noise from some packet to the end, in a codec whose tags cannot be seen, where keys were agreed."""
     is_lasting = len(rows) > 0.6 * (len(voice) - rows[0]) and len(voice) - rows[-1] < _FIRST_PACKETS
-    is_untagged = voice.codec in BY_ENCODING and (voice.own_sizes == voice.sizes).all()
+    is_untagged = voice.codec in BYTES_PER_TICK and (voice.own_sizes == voice.sizes).all()
     return is_lasting and not is_untagged and not find_text(voice.contents(rows))
 
 

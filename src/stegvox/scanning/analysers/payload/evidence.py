@@ -27,7 +27,7 @@ def has_evidence(voice: Voice) -> bool:
 def foreign_evidence(voice: Voice) -> Floats:
     is_known = voice.codec in _BY_CODEC and not voice.is_opaque
     evidence = _BY_CODEC[voice.codec](voice) if is_known else np.full(len(voice), -1.0)
-    rows, as_text = text_evidence(voice)
-    evidence[rows] = np.maximum(evidence[rows], as_text)
+    for rows, as_text in text_evidence(voice):
+        evidence[rows] = np.maximum(evidence[rows], as_text)
     evidence[~voice.is_whole] = 0
     return evidence

@@ -14,6 +14,7 @@ from stegvox.scanning.voice import Voice
 _SEGMENTS, _PROBE_BYTES, _WINDOW_BYTES = 8, 16, 80
 _TOP_OF_SEGMENTS = np.uint64(0x4040404040404040)
 _TO_SEGMENTS = {"pcmu": np.uint64(2**64 - 1), "pcma": np.uint64(0x5555555555555555)}
+_LEAST_BYTES, _MOST_FROM_FEW = 32, 2.0  # a click may look as random
 _CALM = -20.0
 _EVEN = np.log(1 / _SEGMENTS)
 _SEGMENT_OF = {
@@ -41,20 +42,21 @@ def evidence(voice: Voice) -> Floats:
     """The greater of that for the start and for the end of each payload, since a part may be replaced."""
     found, sizes = np.full(len(voice), _CALM), voice.own_sizes
     for places, towards in ((voice.starts, 1), (voice.starts + (sizes - _PROBE_BYTES).clip(0), -1)):
-        rows = np.flatnonzero(_is_rough(voice, places) & voice.is_whole & (sizes >= 2 * _PROBE_BYTES))
+        rows = np.flatnonzero(_is_rough(voice, places) & voice.is_whole & (sizes >= _LEAST_BYTES))
         for size in np.unique(np.minimum(sizes[rows], 2 * _WINDOW_BYTES)).tolist():
             own = rows[np.minimum(sizes[rows], 2 * _WINDOW_BYTES) == size]
             starts = voice.starts[own] + (towards < 0) * (sizes[own] - size)
             table = voice.flow.octets.rows(starts, size)[:, ::towards]
-            for width in {min(size, _WINDOW_BYTES), size}:
+            for width in {_LEAST_BYTES, min(size, _WINDOW_BYTES), size}:
                 # A sender may name the wrong law.
                 by_law = [_against_sound(segments[table[:, :width]]) for segments in _SEGMENT_OF.values()]
-                found[own] = np.maximum(found[own], np.min(by_law, axis=0))
+                most = _MOST_FROM_FEW if width == _LEAST_BYTES else np.inf
+                found[own] = np.maximum(found[own], np.min(by_law, axis=0).clip(max=most))
     return found
 
 
 def _is_rough(voice: Voice, places: Integers) -> Mask:
-    """Whether a probe has samples in both the two loudest and the two quietest segments, as 98% of random do."""
+    """Whether a probe visits the two loudest and the two quietest segments, as 98% of random ones do."""
     words = voice.flow.octets.gather(places, f"V{_PROBE_BYTES}").view("<u8") ^ _TO_SEGMENTS[voice.codec]
     loud, quiet = (bits & bits << 1 & _TOP_OF_SEGMENTS for bits in (words, ~words))
     is_rough: Mask = ((loud[::2] | loud[1::2]) > 0) & ((quiet[::2] | quiet[1::2]) > 0)

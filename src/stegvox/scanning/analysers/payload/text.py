@@ -1,65 +1,62 @@
 """Payloads of text, in any codec."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from stegvox.capture.octets import Integers
+from stegvox.capture.octets import Integers, Octets
 from stegvox.scanning.clues import Floats
 from stegvox.scanning.content import IS_PRINTABLE
 from stegvox.scanning.voice import Voice
 
-_LEAST_BYTES, _JUDGED_BYTES, _HEADER_BYTES = 10, 64, 2
+_LEAST_BYTES, _JUDGED_BYTES, _HEADER_BYTES = 8, 64, 2
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _EVIDENCE_PER_BYTE = 0.6  # 0.96 against random bytes, but a codec's are not quite that
 
 
-def text_evidence(voice: Voice) -> tuple[Integers, Floats]:
-    """The rows that hold text, and how surely."""
-    words = voice.flow.octets.gather(voice.starts + _HEADER_BYTES, "<u8")
-    rows, evidence = _ascii(voice, np.flatnonzero(words & _HIGH_BITS == 0))
-    # Each byte that starts a character of UTF-8 is followed by one that continues it.
-    starting, continuing = (words & bits << 1 & _HIGH_BITS for bits in (words, ~words))
-    may_be = (starting << 8 & ~continuing == 0) & (np.bitwise_count(starting) > 1) & voice.is_whole
-    others = [
-        row
-        for row in np.flatnonzero(may_be & (voice.sizes >= 2 * _LEAST_BYTES)).tolist()
-        if _is_utf8(voice, row)
-    ]
-    sizes = np.minimum(voice.sizes[others], _JUDGED_BYTES)
-    return np.concatenate([rows, np.array(others, int)]), np.concatenate(
-        [evidence, _EVIDENCE_PER_BYTE * sizes]
-    )
+def text_evidence(voice: Voice) -> Iterator[tuple[Integers, Floats]]:
+    """Rows that start with text after their first bytes, or end in it, and how surely."""
+    octets, sizes = voice.flow.octets, (voice.sizes - _HEADER_BYTES) * voice.is_whole
+    windows = [(voice.starts + _HEADER_BYTES, sizes)]
+    if (is_long := sizes > _JUDGED_BYTES + _LEAST_BYTES).any():
+        windows.append((voice.starts + is_long * (voice.sizes - _JUDGED_BYTES), is_long * _JUDGED_BYTES))
+    for starts, room in windows:
+        words = octets.gather(starts, "<u8")
+        if len(rows := np.flatnonzero((words & _HIGH_BITS == 0) & (room >= _LEAST_BYTES))):
+            kept, lengths = _ascii(octets, starts[rows], room[rows])
+            yield rows[kept], _EVIDENCE_PER_BYTE * lengths.astype(np.float64)
+        # A byte that starts a character of UTF-8 is followed by one that continues it.
+        starting = words & words << 1 & _HIGH_BITS
+        rows = np.flatnonzero((starting << 8 & ~(words ^ starting) == 0) & (np.bitwise_count(starting) > 1))
+        lengths = np.minimum(room[rows], _JUDGED_BYTES)
+        is_text = [
+            _is_utf8(octets.content[at : at + size]) for at, size in zip(starts[rows], lengths, strict=True)
+        ]
+        yield rows[is_text], _EVIDENCE_PER_BYTE * lengths[is_text].astype(np.float64)
 
 
-def _is_utf8(voice: Voice, row: int) -> bool:
+def _is_utf8(content: bytes) -> bool:
     """Its ends may cut a character. A tone repeats a few bytes."""
-    start, size = voice.starts[row], min(voice.sizes[row], _JUDGED_BYTES)
-    text = voice.flow.octets.content[start : start + size].decode(errors="replace")[_HEADER_BYTES + 1 : -1]
-    return "\ufffd" not in text and "".join(text.split()).isprintable() and len(set(text)) > len(text) / 3
+    text = content.decode(errors="replace").strip("\ufffd")
+    is_whole = "\ufffd" not in text and len(text.encode()) >= max(len(content) - 4, 2 * _LEAST_BYTES)
+    return is_whole and "".join(text.split()).isprintable() and len(set(text)) > len(text) / 3
 
 
-def _ascii(voice: Voice, rows: Integers) -> tuple[Integers, Floats]:
-    """After their first bytes, and perhaps ending in zeros.
+def _ascii(octets: Octets, starts: Integers, sizes: Integers) -> tuple[Integers, Integers]:
+    """Which of these are text, perhaps ending in zeros, and its length.
 
     Quiet or deep sound can be printable, but does not leap between letters and the spaces or digits below.
     """
-    octets = voice.flow.octets
-    rows = rows[voice.is_whole[rows] & (voice.sizes[rows] >= _LEAST_BYTES)]
-    table = octets.gather(voice.starts[rows] + _HEADER_BYTES, f"V{_JUDGED_BYTES}").view(np.uint8)
-    table = table.reshape(-1, _JUDGED_BYTES)
-    words = table.view("<u8")
-    is_worth = ((words[:, 1] & _HIGH_BITS == 0) | (voice.sizes[rows] < 18)) & (~words & _HIGH_BITS >> 1).any(
-        axis=1
-    )
-    if not is_worth.any():
-        return rows[:0], np.zeros(0)
-    rows, table = rows[is_worth], table[is_worth]
-    inside = np.arange(_JUDGED_BYTES) < voice.sizes[rows, None] - _HEADER_BYTES
+    words = octets.gather(starts, f"V{_JUDGED_BYTES}").view("<u8").reshape(len(starts), -1)
+    is_plain = ((words[:, 1] | words[:, 2] * (sizes >= 24)) & _HIGH_BITS == 0) | (sizes < 16)
+    rows = np.flatnonzero(is_plain & (~np.bitwise_and.reduce(words, axis=1) & _HIGH_BITS >> 1 > 0))
+    table, inside = words[rows].view(np.uint8), np.arange(_JUDGED_BYTES) < sizes[rows, None]
     is_text = np.logical_and.accumulate(IS_PRINTABLE[table] & inside, axis=1)
     lengths = is_text.sum(axis=1)
     is_all = (is_text | ~inside | (table == 0)).all(axis=1) | (lengths >= _JUDGED_BYTES // 2)
     rows, table, is_text, lengths = rows[is_all], table[is_all], is_text[is_all], lengths[is_all]
     steps = np.abs(np.diff(table.astype(np.int16)))
-    leaps = ((np.diff(table < 0x40)) & (steps >= 0x20) & is_text[:, 1:]).sum(axis=1)
+    leaps = (np.diff(table < 0x40) & (steps >= 0x20) & is_text[:, 1:]).sum(axis=1)
     letters = np.count_nonzero(np.diff(np.sort(table * is_text)), axis=1)
     is_varied = (leaps >= np.maximum(lengths / 16, 1)) & (letters >= np.minimum(lengths / 2.5, 12))
-    return rows[is_varied], _EVIDENCE_PER_BYTE * lengths[is_varied]
+    return rows[is_varied], lengths[is_varied]
