@@ -231,3 +231,9 @@ def test_the_known_hard_cases(test_data):
         assert path.stem != "fec-1in2" or flagged[0].seconds == 10
         assert not path.stem.startswith(("sdp-future", "sdp-stale")) or flagged[0].sip is None
     assert not list(stegvox.scan(cases / "clean/remote-desktop-is-not-rtp.pcap"))
+
+
+def test_another_codec_whose_steady_bits_pass_the_parity_keeps_its_name(sensed):
+    steady = [frame[:2] + SPEECH[0][2:4] + frame[4:] for frame in SPEECH]
+    (track,), _ = sensed(b.pcap(b.invite(b.B, {97: "speex"}) + b.on_wire(b.call(steady, kind=97))))
+    assert track.codec == "speex"

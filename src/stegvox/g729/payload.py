@@ -17,7 +17,7 @@ from stegvox.g729.frames import (
 CONVINCING_FRAMES = 36  # other bytes pass this many parity checks once in 7e10 tries
 BIT_ERROR_SHARE = 0.02  # of frames; more parity failures than this are not stray bit errors
 _BURST_FAILURES, _BURST_FRAMES = 4, 24
-_UNPACK_FRAMES = 1 << 14
+_CONVINCING_LAGS, _UNPACK_FRAMES = 10, 1 << 14
 
 
 def split_frames(content: bytes | Bytes) -> Bytes:
@@ -64,7 +64,9 @@ def telling_frames(packed: Bytes) -> Bytes:
 def is_surely_g729(packed: Bytes) -> bool:
     """Whether these frames can be nothing else, whatever their header or payload type suggests."""
     telling = telling_frames(packed)
-    return len(telling) >= CONVINCING_FRAMES and bool(fails_parity(telling).mean() <= BIT_ERROR_SHARE)
+    # In a steady tone, another codec's bits at the lag's place may hardly change, and so pass every time.
+    is_varied = len(telling) >= CONVINCING_FRAMES and len(np.unique(telling[:, 2] >> 2)) >= _CONVINCING_LAGS
+    return is_varied and bool(fails_parity(telling).mean() <= BIT_ERROR_SHARE)
 
 
 def to_stream(
