@@ -17,7 +17,10 @@ class Timestamp(PacketMethod):
 
     fields = ("timestamp",)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return bool(np.ptp(stego.packets["timestamp"] & 3))
+
+    def read(self, stego: PacketStream) -> Bits:
         return (stego.packets["timestamp"][:, None] >> [1, 0] & 1).astype(np.int8)  # type: ignore[no-any-return]
 
     def change(self, draft: Draft, cover: PacketStream, carrying: Mask, bits: Bits, key: Key) -> None:
@@ -28,7 +31,7 @@ class Timestamp(PacketMethod):
 class Marker(PacketMethod):
     fields = ("marker",)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         return stego.packets["marker"][:, None].astype(np.int8)
 
     def change(self, draft: Draft, cover: PacketStream, carrying: Mask, bits: Bits, key: Key) -> None:
@@ -41,7 +44,7 @@ class Parity(PacketMethod):
 
     fields, codec = ("payload",), "g729"
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         counts = stego.sizes // FRAME_BYTES * self.suits(stego)
         frames = max(int(np.bincount(counts).argmax()), 1)
         places = stego.starts[:, None] + _PARITY_BYTE + FRAME_BYTES * np.arange(frames)

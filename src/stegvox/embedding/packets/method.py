@@ -15,11 +15,25 @@ from stegvox.embedding.packets.stream import Draft, Packet, PacketStream
 
 
 class PacketMethod(Method[PacketStream, PacketStream]):
-    """A subclass gives `symbols` and `change`."""
+    """A subclass gives `read` and `change`."""
 
     medium = "packets"
     codec: str | None = None  # the only one that it suits
     breaks_tags = True  # whether it changes bytes that SRTP authenticates
+
+    @abstractmethod
+    def read(self, stego: PacketStream) -> Bits:
+        """As `symbols`, and of a cover too."""
+
+    def may_be_in(self, stego: PacketStream) -> bool:
+        """Whether the stream shows the least trace of it. This spares a search by the key alone."""
+        return self.codec in (None, stego.track.codec)
+
+    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+        return self.read(stego) if self.may_be_in(stego) else np.zeros((0, 1), np.int8)
+
+    def cover_symbols(self, cover: PacketStream, key: Key) -> Bits:
+        return self.read(cover)
 
     @abstractmethod
     def change(self, draft: Draft, cover: PacketStream, carrying: Mask, bits: Bits, key: Key) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stegvox.core.errors import StegvoxError
 from stegvox.core.frames import Mask
 from stegvox.core.keys import Key
 from stegvox.embedding.coders import Bits
@@ -17,7 +18,7 @@ class Replace(PacketMethod):
 
     fields: tuple[str, ...] = ("payload",)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         width = next((width for width in _WIDTHS if (stego.sizes >= width).mean() > 0.6), _WIDTHS[-1])
         return as_symbols(stego.bytes_at(stego.starts, width), stego.sizes >= width)
 
@@ -34,7 +35,12 @@ class Late(Replace):
 
     fields = ("payload", "time")
 
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return bool(np.diff(stego.packets["time"]).min(initial=0) < 0)
+
     def change(self, draft: Draft, cover: PacketStream, carrying: Mask, bits: Bits, key: Key) -> None:
+        if carrying.mean() > 0.9:
+            raise StegvoxError(f"{cover.track}: nearly all its packets would be late; use replace")
         super().change(draft, cover, carrying, bits, key)
         for unit in np.flatnonzero(carrying):
             draft.packets[unit].time += _LATE_SECONDS

@@ -35,13 +35,16 @@ class _Reports(PacketMethod):
     def parts(self, compound: bytes) -> tuple[bytes, bytes]:
         """The sequence number and the content, if it is one of these."""
 
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return any(self.parts(compound)[1] for compound in stego.flow.control_packets())
+
     def _units(self, stream: PacketStream) -> Integers:
         return np.flatnonzero(stream.packets["sequence"] % _EVERY == 0)
 
     def positions(self, stego: PacketStream) -> Positions:
         return np.cumsum(np.diff(stego.positions[self._units(stego)], prepend=0).clip(_EVERY) // _EVERY)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         anchors = stego.packets.take(self._units(stego))
         table = np.zeros((len(anchors), self.size), np.uint8)
         for time, compound in zip(stego.flow.control["time"], stego.flow.control_packets(), strict=True):

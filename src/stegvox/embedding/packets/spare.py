@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from stegvox.capture.rtp import CSRC_COUNT, FIXED_BYTES
+from stegvox.capture.rtp import CSRC_COUNT, EXTENDED, FIXED_BYTES, PADDED
 from stegvox.core.errors import StegvoxError
-from stegvox.core.keys import Key
 from stegvox.embedding.coders import Bits
 from stegvox.embedding.packets.method import ByteMethod, as_symbols
 from stegvox.embedding.packets.stream import Packet, PacketStream
@@ -19,7 +18,10 @@ class Padding(ByteMethod):
 
     fields = ("padding",)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return bool((stego.packets["flags"] & PADDED).any())
+
+    def read(self, stego: PacketStream) -> Bits:
         ends = stego.flow.starts[stego.rows] + stego.packets["length"]
         return as_symbols(stego.bytes_at(ends - 1 - _BYTES, _BYTES))
 
@@ -34,7 +36,10 @@ class Extension(ByteMethod):
     fields = ("extension",)
     _NUMBER, _SIZE = 14, 6
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return bool((stego.packets["flags"] & EXTENDED).any())
+
+    def read(self, stego: PacketStream) -> Bits:
         return as_symbols(stego.bytes_at(stego.starts - self._SIZE, self._SIZE))
 
     def put(self, packet: Packet, content: bytes) -> None:
@@ -51,12 +56,15 @@ class Csrc(ByteMethod):
 
     fields = ("csrc",)
 
+    def may_be_in(self, stego: PacketStream) -> bool:
+        return bool((stego.packets["flags"] & CSRC_COUNT).any())
+
     def prepare(self, cover: PacketStream, name: object) -> PacketStream:
         if (cover.packets["flags"] & CSRC_COUNT == CSRC_COUNT).any():
             raise StegvoxError(f"{cover.track}: its packets have no room for another contributing source")
         return super().prepare(cover, name)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         return as_symbols(stego.bytes_at(stego.flow.starts[stego.rows] + FIXED_BYTES, 4))
 
     def put(self, packet: Packet, content: bytes) -> None:
@@ -74,7 +82,7 @@ class Trailer(ByteMethod):
             raise StegvoxError(f"{cover.track}: Opus would decode a trailer as sound; use opus-padding")
         return super().prepare(cover, name)
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         return as_symbols(
             stego.bytes_at(stego.starts + stego.sizes - self._SIZE, self._SIZE), stego.sizes > 0
         )
@@ -88,7 +96,7 @@ class SurplusSid(ByteMethod):
 
     fields, codec = ("payload",), "g729"
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         full = np.bincount(stego.sizes // FRAME_BYTES).argmax()
         has_room = (stego.sizes // FRAME_BYTES == full) & (full > 0)
         return as_symbols(stego.bytes_at(stego.starts + stego.sizes - SID_BYTES, SID_BYTES), has_room)
@@ -102,7 +110,7 @@ class OpusPadding(ByteMethod):
 
     fields, codec = ("payload",), "opus"
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         first, second = stego.bytes_at(stego.starts, 2).T
         is_single = (first & 3 == 0) | (first & 3 == opus.MANY_FRAMES) & (second & 0x3F == 1)
         return as_symbols(

@@ -22,7 +22,7 @@ class Delay(PacketMethod):
 
     fields, breaks_tags = ("time", "timestamp"), False
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         delays, starts = _delays(stego)
         on_time = [
             sliding_window_view(np.pad(run, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1).min(axis=1)
@@ -56,7 +56,7 @@ class Order(PacketMethod):
 
     fields, breaks_tags = ("time",), False
 
-    def symbols(self, stego: PacketStream, key: Key) -> Bits:
+    def read(self, stego: PacketStream) -> Bits:
         packets, ticks = stego.packets, timestamp_steps(stego.packets)
         is_pair = (packets["sequence"][:-1] % 2 == 0) & (sequence_steps(packets) == 1)
         is_pair &= ticks <= 1.5 * (np.median(ticks) if len(ticks) else 0)

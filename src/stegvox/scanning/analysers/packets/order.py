@@ -38,7 +38,7 @@ def _late(voice: Voice) -> Iterator[Clue]:
         surprise = float(np.logaddexp(evidence.clip(max=_FOREIGN_SURPRISE), 0).sum()) - math.log(2) * len(
             rows
         )
-        rows, held = rows[is_foreign], f" and hold no {voice.title} speech"
+        rows, held = rows[is_foreign], f", without {voice.title} speech"
     elif not has_evidence(voice) and _is_otherwise_calm(voice):
         surprise, held = 0, ", while the rest were on time"
     else:

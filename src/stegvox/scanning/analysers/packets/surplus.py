@@ -35,7 +35,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
 
 
 def _second_copies(voice: Voice) -> Iterator[Clue]:
-    """Exact copies are gone by now. Two senders that share their numbers differ in every packet."""
+    """Exact copies are gone by now. A sender that starts anew, or a second one, repeats every number in turn."""
     payloads = voice.track.payloads
     payloads = payloads[~payloads["cut"] & np.isin(payloads["type"], np.unique(voice.rows["type"]))]
     payloads = payloads[np.lexsort([payloads[name] for name in ("time", "timestamp", "sequence", "ssrc")])]
@@ -44,7 +44,11 @@ def _second_copies(voice: Voice) -> Iterator[Clue]:
     )
     is_copy &= (np.diff(payloads["time"]) < 5) & (payloads["packet"][1:] != payloads["packet"][:-1])
     copies = np.sort(payloads[1:][is_copy], order="time")
-    if len(copies) >= _LEAST_PACKETS and (np.diff(np.sort(copies["sequence"])) != 1).mean() > 0.1:
+    is_aside = (copies["sequence"] - voice.flow.packets["sequence"][copies["packet"] - 1]).astype(
+        np.int16
+    ) <= 0
+    copies = copies[is_aside]
+    if len(copies) >= _LEAST_PACKETS and (np.diff(np.sort(copies["sequence"])) > 2).mean() > 0.2:
         recovered = voice.flow.octets.join(copies["start"], copies["size"]).tobytes()
         why = f"{counted(len(copies))} were sent again with another payload"
         yield Clue(rule_surprise(8 * len(recovered)), why, "late", "copies", copies["time"], recovered)

@@ -20,7 +20,7 @@ _LEAST_SHIFT = 0.0014  # in seconds; many clocks tick in milliseconds
 _VALLEY = 0.38  # of the way from the middle to a level
 _HONEST_VALLEY, _CHANNEL_VALLEY = 0.2, 0.08  # the share of packets there: 0.25 for a bell, 0.23 if even
 _STEP_VALLEY, _LEAST_TURNS = 0.16, 0.8
-_LEAST_SPARSE, _EXACT = 30, 0.15
+_LEAST_SPARSE, _EXACT = 30, 0.2
 _TICKS = np.array([2, 2.5, 10 / 3, 4, 5, 8, 10, 15.6]) / 1000  # of timers, and of radio links that send again
 _ONES, _EVEN_ONES = (0.35, 0.62), (0.41, 0.56)  # text has 0.45
 _MAX_LAG, _MAX_CORRELATION, _MAX_BYTE_CORRELATION = 33, 0.25, 0.55
@@ -113,8 +113,8 @@ def _sparse(delays: Floats, period: float) -> _Levels | None:
         return None
     shift = float(np.median(late))
     bits = np.abs(excess / shift - 1) < _EXACT
-    is_between = ~bits & (excess > 3 * _EXACT * shift)
-    is_tick = np.abs(np.r_[_TICKS, period] / shift - 1).min() < _EXACT / 2
+    is_between = ~bits & (excess > 2 * _EXACT * shift)
+    is_tick = np.abs(np.r_[_TICKS, period] / shift - 1).min() < _EXACT / 3
     if is_tick or np.count_nonzero(is_between) > bits.sum() / 10 or _is_foreseeable(bits) or is_regular(bits):
         return None
     first, last = np.flatnonzero(bits)[[0, -1]]

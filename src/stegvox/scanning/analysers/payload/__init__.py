@@ -9,18 +9,27 @@ from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE
 from stegvox.detect.detector import Detector
 from stegvox.scanning.analyser import Analyser, Examination
 from stegvox.scanning.analysers.payload.evidence import foreign_evidence
-from stegvox.scanning.clues import WEIGHT, Clue, counted, examination_of, rule_surprise, strongest_stretch
+from stegvox.scanning.clues import (
+    WEIGHT,
+    Clue,
+    Floats,
+    counted,
+    examination_of,
+    rule_surprise,
+    strongest_stretch,
+)
 from stegvox.scanning.content import find_text, is_noise, quoted
 from stegvox.scanning.voice import Voice
 from stegvox.streams.recognition import BYTES_PER_TICK, UNKNOWN
 from stegvox.streams.track import Track
 
-_SHARES = (0.01, 0.1, 0.9)  # of the packets in a stretch that are replaced
-_MOST_EVIDENCE = 8.0  # of one packet: equipment has glitches
+_SHARES = (0.001, 0.01, 0.1, 0.9)  # of the packets in a stretch that are replaced
+_MOST_EVIDENCE = 5.5  # of one packet: equipment has glitches
 _PLAIN_EVIDENCE, _GLITCHES = 12.0, 6.0
 _FIRST_PACKETS = 8  # may hold a buffer's old contents, or a call's earlier codec
 _NOT_SPEECH = ("t140", "t140c", "red", "t38", "clearmode", "h224", "mp2t", "ttml+xml", "smpte336m")
 _LEAST_PACKETS_PER_SECOND = 8  # real-time text sends three
+_LEAST_TEXT_BYTES = 64
 _LEAST_RELABELLED = 25
 
 
@@ -42,7 +51,7 @@ class PayloadAnalyser:
 
 def _replaced(voice: Voice) -> Iterator[Clue]:
     evidence = foreign_evidence(voice)
-    if np.count_nonzero(evidence > 0) < 2:
+    if not (evidence > 0).any():
         return
     if voice.codec == UNKNOWN and np.median(voice.gaps) > 1 / _LEAST_PACKETS_PER_SECOND:
         return
@@ -50,16 +59,15 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
     evidence = np.where(voice.is_late | voice.is_sealed, 0, evidence)
     if not find_text(voice.contents(np.flatnonzero(evidence[:_FIRST_PACKETS] > 0))):
         evidence[:_FIRST_PACKETS] = evidence[:_FIRST_PACKETS].clip(max=1)
-    odds = np.exp(evidence.clip(-30, _MOST_EVIDENCE))
-    surprise, stretch, share = max(
-        ((*strongest_stretch(np.log1p(share * (odds - 1))), share) for share in _SHARES),
-        key=lambda found: found[0],
-    )
+    surprise, stretch, share = max((_likeliest(evidence, share) for share in _SHARES), key=lambda one: one[0])
+    plain = np.flatnonzero(evidence > _PLAIN_EVIDENCE)
+    if len(text := find_text(voice.contents(plain[plain >= _FIRST_PACKETS]))) >= _LEAST_TEXT_BYTES:
+        surprise = max(surprise, rule_surprise(8 * len(text)) + _GLITCHES)
     if (surprise := surprise - _GLITCHES) < 0:
         return
     is_replaced = evidence > _PLAIN_EVIDENCE
-    is_replaced[stretch] = evidence[stretch] > math.log((1 - share) / share)
-    rows = np.flatnonzero(is_replaced & voice.is_whole & ~voice.is_late)
+    is_replaced[stretch] |= evidence[stretch] > math.log((1 - share) / share)
+    rows = np.flatnonzero(is_replaced & voice.is_whole & ~voice.is_late & ~voice.is_sealed)
     if voice.may_encrypt and not voice.track.is_encrypted and _is_turn_to_srtp(voice, rows):
         return
     recovered = voice.contents(rows)
@@ -67,8 +75,14 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
     held = "text" if quoted(recovered) else "noise" if is_random else "data"
     claim = "speech" if voice.is_opaque else f"{voice.title} speech"
     claim = "ciphertext" if voice.track.is_encrypted else claim
-    why = f"{len(rows):,} of {counted(len(voice))} hold {held} instead of {claim}"
+    why = f"there is {held} instead of {claim} in {len(rows):,} of {counted(len(voice))}"
     yield Clue(surprise, why, "replace", "payload", voice.times[rows], recovered)
+
+
+def _likeliest(evidence: Floats, share: float) -> tuple[float, slice, float]:
+    """The stretch that best fits this share of replaced packets, and its surprise."""
+    odds = np.exp(evidence.clip(-30, _MOST_EVIDENCE - math.log(share)))
+    return *strongest_stretch(np.log1p(share * (odds - 1))), share
 
 
 def _is_turn_to_srtp(voice: Voice, rows: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ HEADER_BYTES = {
     **dict.fromkeys(("ilbc", "lpc", "g728", "mpa"), 0),
     **dict.fromkeys(("gsm", "g723", "speex", "opus", "amr", "amr-wb"), 2),
 }
-_MISFRAMED, _FRAMED = 6.0, -0.5
+_MISFRAMED, _FRAMED = 8.5, -0.5
 _PROBE_BYTES, _BLOCK, _WINDOW_BLOCKS = 16, 16, 5
 _LEAST_FORM = 3.0  # in standard deviations of ciphertext's
 _FORMLESS = 0.8
@@ -49,10 +49,9 @@ def _by_silk_flags(voice: Voice) -> Floats:
 def _is_misframed(voice: Voice) -> np.ndarray:
     is_broken = (voice.own_sizes == BROKEN) | (2 * voice.own_sizes < voice.sizes)
     if voice.codec == "opus" and voice.usual_ticks:
-        # A packet lasts no longer than its timestamps allow, and an encoder keeps to a few kinds.
+        # A packet lasts as long as its timestamps say, and an encoder keeps to a few kinds.
         lengths, firsts = opus.ticks(voice.flow.octets, voice.starts), voice.flow.octets.number(voice.starts)
-        longest = np.maximum(np.r_[voice.ticks, voice.usual_ticks], voice.usual_ticks)
-        is_other = (lengths != voice.usual_ticks) & (lengths != longest)
+        is_other = (lengths != voice.usual_ticks) & (lengths != np.r_[voice.ticks, 0])
         is_broken |= is_other & (np.bincount(firsts, minlength=256)[firsts] < 3 + len(voice) / 50)
     return is_broken & voice.is_whole & (voice.sizes > 4)  # type: ignore[no-any-return]
 
