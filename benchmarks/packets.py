@@ -51,8 +51,11 @@ def packets_of(track, seconds):
 
 
 def judged(track, packets):
-    """Under the signalling that the real stream had."""
-    Path(SCRATCH.name).write_bytes(channels.capture(packets))
+    """With the signalling and the RTCP that the real stream had."""
+    times, end = track.flow.control["time"] - track.start, max(packet.time for packet in packets)
+    own = zip(times.tolist(), track.flow.control_packets(), strict=True)
+    control = [Packet(time + 0.001, content, is_control=True) for time, content in own if time < end]
+    Path(SCRATCH.name).write_bytes(channels.capture(packets + control))
     flow = max((one.flow for one in read_streams(SCRATCH.name)), key=lambda flow: len(flow.packets))
     return findings(
         identify("", replace(flow, media=track.flow.media, has_handshake=track.flow.has_handshake))
@@ -103,6 +106,8 @@ def honest():
 
 def hidden():
     for name, (method, codec, channel) in channels.CHANNELS.items():
+        if not name.startswith(tuple(options.channels.split(";"))):
+            continue
         suited = [one for one in covers if codec is None or (one.codec == codec and not one.is_encrypted)]
         measure(name, method, suited, channel)
 
@@ -154,6 +159,7 @@ PARTS = {part.__name__: part for part in (clean, honest, hidden, timing, payload
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("captures", nargs="+")
 parser.add_argument("--only", default=",".join(PARTS))
+parser.add_argument("--channels", default="", help="the starts of their names, between semicolons")
 parser.add_argument("--minutes", type=int, default=10)
 parser.add_argument("--misses", action="store_true", help="name the streams that went wrong")
 options = parser.parse_args()

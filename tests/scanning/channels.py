@@ -340,12 +340,12 @@ def _key_presses(packets, random):
 def _reports(packets, random):
     """With VoIP metrics (RFC 3611), a vendor's statistics and a goodbye."""
     ssrc, ntp = packets[0].content[8:12], 3.9e9 + random.random() * 1e6
-    for index, packet in list(enumerate(packets))[50::125]:
+    for index, packet in list(enumerate(packets))[50::60]:
         now, jitter = int((ntp + packet.time) * 2**32), int(random.gamma(2, 40))
         sender = struct.pack(">QIII", now, packet.timestamp, index, 160 * index)
         last = (now >> 16) - int(random.integers(2**18)) & 0xFFFFFFFF
         block = b"peer" + struct.pack(
-            ">5I", jitter % 9 << 24 | index // 99, 7000 + index, jitter, last, random.integers(2**18)
+            ">5I", jitter % 9 << 24 | index // 99, 0x10001 * index, jitter, last, random.integers(2**18)
         )
         metrics = (
             b"\x07\0\0\x08peer"
@@ -391,7 +391,9 @@ def _reports(packets, random):
         compound = control(1, 200, sender + block, ssrc) + control(
             1, 202, b"\x01\x0ba@192.0.2.1\x06\x0fSoft Phone v1.2\0", ssrc
         )
-        compound += control(0, 207, metrics, ssrc) + control(0, 204, statistics, ssrc)
+        compound += control(
+            0, 207, b"\x04\0\0\x02" + (now + int(random.integers(2**24))).to_bytes(8) + metrics, ssrc
+        ) + control(0, 204, statistics, ssrc)
         packets.append(Packet(packet.time + 0.001, compound, is_control=True))
     packets.append(
         Packet(

@@ -293,3 +293,12 @@ def test_real_captures_pass(test_data):
         assert not [
             found.why for track in read_streams(path) for found in judge_track(track, ANALYSERS).findings
         ]
+
+
+def test_reference_times_in_extended_reports_are_no_data(call, judge):
+    packets, random = call("pcmu"), np.random.default_rng(0)
+    for packet in packets[::40]:
+        now = int((3.9e9 + packet.time) * 2**32) + int(random.integers(2**24))
+        report = channels.control(0, 207, b"\x04\0\0\x02" + now.to_bytes(8), packet.content[8:12])
+        packets.append(Packet(packet.time + 0.001, report, is_control=True))
+    assert not judge(packets).findings

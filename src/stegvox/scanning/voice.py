@@ -39,9 +39,10 @@ class Voice:
         self.times: Floats = np.ascontiguousarray(self.rows["time"])
         self.starts: Integers = np.ascontiguousarray(self.rows["start"])
         if self.codec == UNKNOWN and not track.is_encrypted:  # hidden bytes may have kept it unnamed
-            whole = self.rows[~self.rows["cut"]][:_SAMPLE_PACKETS]
+            first = self.rows[:_SAMPLE_PACKETS]
             self.codec = (
-                framing.amr_name(self.flow.octets, whole["start"], whole["size"].astype(np.int64)) or UNKNOWN
+                framing.amr_name(self.flow.octets, first["start"], first["size"] * np.int64(~first["cut"]))
+                or UNKNOWN
             )
 
     def __len__(self) -> int:

@@ -32,7 +32,9 @@ def own_sizes(name: str, octets: Octets, starts: Integers, sizes: Integers) -> I
 
 def amr_name(octets: Octets, starts: Integers, sizes: Integers) -> str | None:
     """Where the tables of contents account for nearly all the bytes of most payloads."""
-    for band in (NARROW, WIDE) if len(sizes) >= _LEAST_TO_NAME else ():
+    if len(sizes) < _LEAST_TO_NAME or np.bincount(octets.number(starts)).max() < len(sizes) / 4:
+        return None
+    for band in (NARROW, WIDE):
         own = _amr(band, octets, starts, sizes)
         if (3 * (sizes - own) < own).mean() > 0.7 and (own > 12).mean() > 0.2:
             return band.name

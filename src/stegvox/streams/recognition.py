@@ -140,7 +140,10 @@ def has_true_padding(flow: Flow, *, is_opaque: bool) -> bool:
     if not is_opaque:
         return True
     is_alike = max(np.bincount(sizes).max() for sizes in (counts, packets["size"])) > len(packets) / 2
-    return bool((is_alike and len(packets) >= 5) or (counts.max() < 128 and len(packets) >= _LEAST_PACKETS))
+    return bool(
+        (is_alike and len(packets) >= 5 - (np.ptp(counts) == 0))
+        or (counts.max() < 128 and len(packets) >= _LEAST_PACKETS)
+    )
 
 
 def _has_srtcp(flow: Flow) -> bool:

@@ -45,7 +45,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
     # An application of its own kind, which may encrypt its extensions too.
     is_foreign = voice.codec == UNKNOWN and not flow.media and len(rows) == len(flow.packets)
     elements = _elements(flow.octets, profiles, np.minimum(heads + 4, ends), ends)
-    is_foreign &= _OTHER in elements or len(elements) > 8
+    is_foreign &= _OTHER in elements and len(elements[_OTHER][0]) > len(rows) / 2
     odd, bits, has_text = [], 0.0, False
     for number, (own, starts, sizes) in elements.items():
         uri, content = negotiated.get(number, ""), flow.octets.join(starts, sizes)

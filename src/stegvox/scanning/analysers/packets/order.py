@@ -58,13 +58,13 @@ def _is_otherwise_calm(voice: Voice) -> bool:
 def _swapped(voice: Voice) -> Iterator[Clue]:
     swaps = (voice.gaps < 0) & voice.follows
     surprise, chosen = densest(swaps, _HONEST_SWAPS)
-    if surprise < 0:
+    if surprise < 0 or chosen.sum() < 2:
         return
     places = np.flatnonzero(chosen)
     stretch = slice(places[0], places[-1] + 2)
     period = voice.usual_ticks / voice.clock
     keeps_pace = np.median(np.abs(np.diff(np.sort(voice.times[stretch])) - period)) < period / 6
-    is_paired = abs((voice.rows["sequence"][places] % 2).mean() - 0.5) > 0.45
+    is_paired = (np.diff(places) % 2 == 0).mean() > 0.9
     is_exact = np.subtract(*np.percentile(voice.gaps[places], [75, 25])) < period / 10
     is_apart = np.median(voice.gaps[places]) < -period / 20  # a burst may be captured in any order
     if (keeps_pace or is_paired or (is_exact and is_apart)) and not is_regular(swaps[stretch]):

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stegvox.capture.octets import Integers
 from stegvox.scanning.clues import Clue, counted, rule_surprise
 from stegvox.scanning.content import described, find_text, is_noise
 from stegvox.scanning.voice import Voice
@@ -21,7 +22,7 @@ _PADDED, _COUNT = 0x20, 0x1F
 _HEADER = struct.Struct(">BBH")
 _SENDER_WORDS, _BLOCK_WORDS = 5, 6
 _LEAST_BYTES, _LEAST_NAMES, _LEAST_WILD = 40, 3, 6
-_SMALL_CHANGE = 16
+_SMALL_CHANGE, _COUNTER_STEP, _YEAR_2001 = 16, 1 << 25, 10**9
 # Push-to-talk and streaming servers send names and addresses.
 _TALKATIVE = (b"PoC1", b"MCPT", b"MCPC", b"MCCP", b"MCMC", b"qtsi", b"QTSS", b"-AV-")
 # By a report's word: its name, its bytes, and a step that is wild. The NTP fraction may be anything.
@@ -32,7 +33,7 @@ _SENDER_FIELDS = {
 }
 _BLOCK_FIELDS = {
     1: ("loss count", 3, 1 << 13),
-    2: ("highest sequence number", 4, 1 << 20),
+    2: ("highest sequence number", 4, 1 << 26),
     3: ("jitter", 4, 1 << 13),
     4: ("last report's time", 4, 1 << 25),
     5: ("delay since the last report", 4, 1 << 25),
@@ -61,7 +62,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
                 for key, words in _report_parts(packet):
                     reports[key].append((time, words))
     for place, found in parts.items():
-        if _is_data(place, [content for _, content in found]):
+        if _is_data(place, found):
             recovered = b"".join(content for _, content in found)
             why = f"its RTCP holds {described(recovered)} in {place}"
             yield Clue(rule_surprise(8 * len(recovered)), why, "rtcp", "rtcp", _times(found), recovered)
@@ -125,8 +126,8 @@ def _items(packet: bytes) -> Iterator[tuple[str, bytes]]:
         yield "the end of its source descriptions", rest
 
 
-def _is_data(place: str, contents: list[bytes]) -> bool:
-    distinct = list(dict.fromkeys(contents))
+def _is_data(place: str, parts: list[Part]) -> bool:
+    distinct = list(dict.fromkeys(content for _, content in parts))
     is_name = place.startswith(("source", "reasons"))
     if is_name and len(distinct) < _LEAST_NAMES:
         return False
@@ -136,8 +137,25 @@ def _is_data(place: str, contents: list[bytes]) -> bool:
     text = find_text(b"".join(distinct))
     if text and not place.startswith("known") and (b" " in text or len(find_text(fresh)) >= _LEAST_BYTES):
         return True
-    leaping = _changed(distinct, _SMALL_CHANGE)
+    leaping = _changed(list(dict.fromkeys(_without_clocks(parts))), _SMALL_CHANGE)
     return len(leaping) >= _LEAST_BYTES and is_noise(np.frombuffer(leaping, np.uint8))
+
+
+def _without_clocks(parts: list[Part]) -> Iterator[bytes]:
+    """With zeros for each word that counts up, and for the fraction after each that counts the seconds."""
+    firsts, lasts = dict[int, tuple[float, Integers]](), dict[int, Integers]()
+    for time, content in parts:
+        words = np.frombuffer(content + bytes(-len(content) % 4), ">u4").astype(np.int64)
+        (began, first), last = (
+            firsts.setdefault(len(words), (time, words)),
+            lasts.get(len(words), words - 2**31),
+        )
+        is_seconds = (
+            (np.abs(words - first - (time - began)) < 2) & (words >= _YEAR_2001) & (words is not first)
+        )
+        is_clock = ((words - last) % 2**32 < _COUNTER_STEP) | np.r_[False, is_seconds[:-1]][: len(words)]
+        lasts[len(words)] = words
+        yield (words * ~is_clock).astype(">u4").tobytes()
 
 
 def _changed(contents: list[bytes], beyond: int) -> bytes:
@@ -170,7 +188,9 @@ def _wild_fields(reports: dict[tuple[int, int], list[Part]]) -> Iterator[Clue]:
         places = []
         for word, (name, size, step) in (_SENDER_FIELDS if source < 0 else _BLOCK_FIELDS).items():
             values = [content[4 * word + 4 - size : 4 * word + 4] for _, content in parts]
-            wild = sum(_leaps(one, other, step) for one, other in itertools.pairwise(values) if one != other)
+            wild = min(
+                _leaps([int.from_bytes(one[::order]) for one in values], size, step) for order in (1, -1)
+            )
             if wild >= max(2, 0.3 * (len(parts) - 1)):
                 names.append(name)
                 places.append(slice(4 * word + 4 - size, 4 * word + 4))
@@ -183,7 +203,9 @@ def _wild_fields(reports: dict[tuple[int, int], list[Part]]) -> Iterator[Clue]:
         yield Clue(rule_surprise(32 * leaps), why, "rtcp", "rtcp reports", _times(times), recovered)
 
 
-def _leaps(one: bytes, other: bytes, step: int) -> bool:
-    modulus = 256 ** len(one)
-    steps = (int.from_bytes(other[::order]) - int.from_bytes(one[::order]) for order in (1, -1))
-    return any(one) and any(other) and all(step < change % modulus < modulus - step for change in steps)
+def _leaps(values: list[int], size: int, step: int) -> int:
+    """How often it moves by more than `step`, unless it only counts up. Zero means that it is not known."""
+    modulus = 256**size
+    changes = [(other - one) % modulus for one, other in itertools.pairwise(filter(None, values))]
+    is_counting = all(change < modulus // 32 for change in changes)
+    return 0 if is_counting else sum(step < change < modulus - step for change in changes)

@@ -35,7 +35,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
 
 
 def _second_copies(voice: Voice) -> Iterator[Clue]:
-    """Exact copies are gone by now. A sender that starts anew, or a second one, repeats every number in turn."""
+    """Exact copies are gone. A sender that starts anew, or a second one, repeats each number in turn."""
     payloads = voice.track.payloads
     payloads = payloads[~payloads["cut"] & np.isin(payloads["type"], np.unique(voice.rows["type"]))]
     payloads = payloads[np.lexsort([payloads[name] for name in ("time", "timestamp", "sequence", "ssrc")])]

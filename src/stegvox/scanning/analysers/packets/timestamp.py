@@ -4,6 +4,7 @@ Honest steps are a packet's length, a pause, a pattern left by resampling, or re
 last follow the packets' arrival, are often whole milliseconds, and now and then stray far.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ from stegvox.streams.recognition import BYTES_PER_TICK
 _LEAST_ODD, _HONEST_SHARE = 16, 0.02
 _SLIGHT_TICKS = 3
 _FRAME_SECONDS = 0.0025  # Opus's shortest, which divides all others'
-_FOLLOWING = 0.4
+_FOLLOWING, _LEAP = 0.4, 8
 _MAX_TAIL = (
     3.4  # the largest errors over the mean one: 3 at most where bits were put in, 4 and more by chance
 )
@@ -33,9 +34,12 @@ def clues(voice: Voice) -> Iterator[Clue]:
     ticks, arrived = voice.ticks, voice.gaps * voice.clock
     errors = ticks - length
     is_pause = (errors > length / 2) & (arrived > length + errors / 2)
-    folded = (errors + length // 2) % length - length // 2
-    is_exact_pause = is_pause & (np.abs(folded) <= _SLIGHT_TICKS)  # a talkspurt may start at any tick
-    errors, is_pause = np.where(is_exact_pause, folded, errors), is_pause & ~is_exact_pause
+    grid = math.gcd(length, voice.clock // 100)
+    folded = (errors + grid // 2) % grid - grid // 2
+    is_slight = (np.abs(folded) <= _SLIGHT_TICKS) & (
+        grid > 8 * _SLIGHT_TICKS
+    )  # but a talkspurt may start anywhere
+    errors, is_pause = np.where(is_slight, folded, errors), is_pause & ~is_slight
     arrived -= ticks - errors
     is_judged = voice.follows & (np.abs(errors) < 1 << 17)
     if voice.codec in BYTES_PER_TICK and not voice.track.is_encrypted:
@@ -76,5 +80,8 @@ def _slope(errors: Integers, arrived: Floats) -> tuple[float, float]:
 
 
 def _tail(errors: Integers) -> float:
+    """Leaps that are far from all the rest have another cause."""
     sizes = np.sort(np.abs(errors))
+    leaps = np.flatnonzero(sizes[1:] > _LEAP * sizes[:-1]) + 1
+    sizes = sizes[: leaps[leaps > 0.85 * len(sizes)].min(initial=len(sizes))]
     return float(sizes[-1 - max(len(sizes) // 300, 2)] / sizes.mean())

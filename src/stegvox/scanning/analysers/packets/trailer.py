@@ -6,9 +6,10 @@ import numpy as np
 
 from stegvox.capture.octets import Integers
 from stegvox.g729.frames import SID_BYTES
+from stegvox.scanning.analysers.packets import tails
 from stegvox.scanning.analysers.packets.spare import LEAST_BITS, spare_clue
 from stegvox.scanning.clues import Clue, counted, densest, rule_surprise
-from stegvox.scanning.content import IS_PRINTABLE, bits_of, find_text, is_regular
+from stegvox.scanning.content import bits_of, is_regular
 from stegvox.scanning.voice import Voice, usual
 from stegvox.streams.framing import BROKEN
 from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES
@@ -16,7 +17,6 @@ from stegvox.streams.recognition import BYTES_PER_TICK, TAG_BYTES
 _TAG_BYTES = (*TAG_BYTES, 8)  # ZRTP's Skein, and GCM's short tag
 _BLOCK_BYTES, _WORD_BYTES = 16, 4
 _OF_WHOLE_FRAMES, _LEAST_NEEDLESS = ("g729", "gsm", "ilbc", "g723"), 25
-_TAIL_BYTES, _HONEST_TEXT_TAILS = 6, 0.008  # of random bytes, 0.003 are
 _HONEST_CHANGES, _HONEST_LONGER = 0.05, 0.002
 _LEAST_STEADY_BYTES = 16  # fewer may be silence
 
@@ -26,7 +26,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
         yield from _after_tags(voice)
     elif voice.is_opaque or voice.codec == "opus":
         if not voice.is_video:
-            yield from list(_text_at_ends(voice)) or _longer_than_neighbours(voice)
+            yield from list(tails.clues(voice)) or _longer_than_neighbours(voice)
     elif (voice.own_sizes != voice.sizes).any():
         yield from _after_frames(voice)
     elif voice.codec in ("dvi4", "lpc"):
@@ -110,31 +110,3 @@ def _is_tag(voice: Voice, surplus: int, rows: np.ndarray, *, is_padded: bool) ->
         *([ends - 1] * (surplus > max(TAG_BYTES))),
     ]
     return any(usual(voice.flow.octets.number(place))[1] > 0.4 for place in places)
-
-
-def _text_at_ends(voice: Voice) -> Iterator[Clue]:
-    """Where a payload may have any length, only text shows."""
-    rows = np.flatnonzero(voice.is_whole & (voice.sizes > _TAIL_BYTES))
-    octets, ends = voice.flow.octets, (voice.starts + voice.sizes)[rows]
-    tails = octets.rows(ends - _TAIL_BYTES, _TAIL_BYTES)
-    is_text = IS_PRINTABLE[tails[:, -1]]
-    surprise, chosen = densest(is_text, 0.5) if find_text(tails[:, -1].tobytes()) else (0, is_text)
-    if surprise <= 0:
-        is_text[is_text] = IS_PRINTABLE[tails[is_text]].all(axis=1)
-        surprise, chosen = densest(is_text, _HONEST_TEXT_TAILS)
-    if surprise > 0:
-        lengths = _text_lengths(voice, rows[chosen])
-        recovered = octets.join(ends[chosen] - lengths, lengths).tobytes()
-        if (lengths < voice.sizes[rows[chosen]] - 1).mean() > 0.5 and find_text(recovered):
-            why = f"{counted(int(chosen.sum()))} end in text"
-            yield Clue(surprise, why, "trailer", "trailer", voice.times[rows[chosen]], recovered)
-
-
-def _text_lengths(voice: Voice, rows: Integers) -> Integers:
-    """The bytes before the text are printable by chance at times, so the length that most reach is taken."""
-    payloads = (voice.contents(np.array([row]))[::-1] for row in rows)
-    lengths = np.array(
-        [np.r_[IS_PRINTABLE[np.frombuffer(one, np.uint8)], False].argmin() for one in payloads]
-    )
-    common, share = usual(lengths)
-    return np.minimum(lengths, common) if share > 0.4 else lengths

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stegvox.capture.rtp import FIRST_DYNAMIC_TYPE
+from stegvox.core.frames import Mask
 from stegvox.detect.detector import Detector
 from stegvox.scanning.analyser import Analyser, Examination
 from stegvox.scanning.analysers.payload.evidence import foreign_evidence
@@ -29,7 +30,7 @@ _PLAIN_EVIDENCE, _GLITCHES = 12.0, 6.0
 _FIRST_PACKETS = 8  # may hold a buffer's old contents, or a call's earlier codec
 _NOT_SPEECH = ("t140", "t140c", "red", "t38", "clearmode", "h224", "mp2t", "ttml+xml", "smpte336m")
 _LEAST_PACKETS_PER_SECOND = 8  # real-time text sends three
-_LEAST_TEXT_BYTES = 64
+_LEAST_TEXT_BYTES, _MAX_STRETCHES = 64, 50
 _LEAST_RELABELLED = 25
 
 
@@ -59,14 +60,12 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
     evidence = np.where(voice.is_late | voice.is_sealed, 0, evidence)
     if not find_text(voice.contents(np.flatnonzero(evidence[:_FIRST_PACKETS] > 0))):
         evidence[:_FIRST_PACKETS] = evidence[:_FIRST_PACKETS].clip(max=1)
-    surprise, stretch, share = max((_likeliest(evidence, share) for share in _SHARES), key=lambda one: one[0])
-    plain = np.flatnonzero(evidence > _PLAIN_EVIDENCE)
-    if len(text := find_text(voice.contents(plain[plain >= _FIRST_PACKETS]))) >= _LEAST_TEXT_BYTES:
-        surprise = max(surprise, rule_surprise(8 * len(text)) + _GLITCHES)
-    if (surprise := surprise - _GLITCHES) < 0:
+    surprise, is_replaced = _stretches(evidence)
+    plain = _FIRST_PACKETS + np.flatnonzero(evidence[_FIRST_PACKETS:] > _PLAIN_EVIDENCE)
+    if len(text := find_text(voice.contents(plain))) >= _LEAST_TEXT_BYTES:
+        surprise, is_replaced[plain] = max(surprise, rule_surprise(8 * len(text))), True
+    if surprise < 0:
         return
-    is_replaced = evidence > _PLAIN_EVIDENCE
-    is_replaced[stretch] |= evidence[stretch] > math.log((1 - share) / share)
     rows = np.flatnonzero(is_replaced & voice.is_whole & ~voice.is_late & ~voice.is_sealed)
     if voice.may_encrypt and not voice.track.is_encrypted and _is_turn_to_srtp(voice, rows):
         return
@@ -77,6 +76,21 @@ def _replaced(voice: Voice) -> Iterator[Clue]:
     claim = "ciphertext" if voice.track.is_encrypted else claim
     why = f"there is {held} instead of {claim} in {len(rows):,} of {counted(len(voice))}"
     yield Clue(surprise, why, "replace", "payload", voice.times[rows], recovered)
+
+
+def _stretches(evidence: Floats) -> tuple[float, Mask]:
+    """The surprise of the strongest stretch, and the replaced packets of all that stand out."""
+    evidence, is_replaced, surprises = evidence.copy(), np.zeros(len(evidence), bool), list[float]()
+    while len(surprises) < _MAX_STRETCHES:
+        surprise, stretch, share = max(
+            (_likeliest(evidence, share) for share in _SHARES), key=lambda one: one[0]
+        )
+        surprises.append(surprise - _GLITCHES)
+        if surprises[-1] < 0:
+            break
+        is_replaced[stretch] |= evidence[stretch] > math.log((1 - share) / share)
+        evidence[stretch] = -np.inf
+    return surprises[0], is_replaced
 
 
 def _likeliest(evidence: Floats, share: float) -> tuple[float, slice, float]:

@@ -15,7 +15,7 @@ _SEGMENTS, _PROBE_BYTES, _WINDOW_BYTES = 8, 16, 80
 _TOP_OF_SEGMENTS = np.uint64(0x4040404040404040)
 _TO_SEGMENTS = {"pcmu": np.uint64(2**64 - 1), "pcma": np.uint64(0x5555555555555555)}
 _LEAST_BYTES, _MOST_FROM_FEW = 32, 2.0  # a click may look as random
-_CALM = -20.0
+_CALM, _HOPELESS = -20.0, -4.0
 _EVEN = np.log(1 / _SEGMENTS)
 _SEGMENT_OF = {
     law: (np.abs(2 * levels.astype(np.int16) - 255) >> 5).astype(np.int8) for law, levels in LEVELS.items()
@@ -47,7 +47,9 @@ def evidence(voice: Voice) -> Floats:
             own = rows[np.minimum(sizes[rows], 2 * _WINDOW_BYTES) == size]
             starts = voice.starts[own] + (towards < 0) * (sizes[own] - size)
             table = voice.flow.octets.rows(starts, size)[:, ::towards]
-            for width in {_LEAST_BYTES, min(size, _WINDOW_BYTES), size}:
+            may_be = _against_sound(_SEGMENT_OF[voice.codec][table[:, :_LEAST_BYTES]]) > _HOPELESS
+            own, table = own[may_be], table[may_be]
+            for width in {_LEAST_BYTES, min(size, _WINDOW_BYTES), size} if len(own) else ():
                 # A sender may name the wrong law.
                 by_law = [_against_sound(segments[table[:, :width]]) for segments in _SEGMENT_OF.values()]
                 most = _MOST_FROM_FEW if width == _LEAST_BYTES else np.inf

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stegvox.capture.octets import Integers, Octets
+from stegvox.core.frames import Mask
 from stegvox.scanning.clues import Floats
 from stegvox.scanning.content import IS_PRINTABLE
 from stegvox.scanning.voice import Voice
@@ -25,14 +27,23 @@ def text_evidence(voice: Voice) -> Iterator[tuple[Integers, Floats]]:
         if len(rows := np.flatnonzero((words & _HIGH_BITS == 0) & (room >= _LEAST_BYTES))):
             kept, lengths = _ascii(octets, starts[rows], room[rows])
             yield rows[kept], _EVIDENCE_PER_BYTE * lengths.astype(np.float64)
-        # A byte that starts a character of UTF-8 is followed by one that continues it.
-        starting = words & words << 1 & _HIGH_BITS
-        rows = np.flatnonzero((starting << 8 & ~(words ^ starting) == 0) & (np.bitwise_count(starting) > 1))
+        rows = np.flatnonzero(_may_be_utf8(words) & (room >= 2 * _LEAST_BYTES))
+        rows = rows[_may_be_utf8(octets.gather(starts[rows] + 8, "<u8"))]
+        if not len(rows):
+            continue
         lengths = np.minimum(room[rows], _JUDGED_BYTES)
         is_text = [
             _is_utf8(octets.content[at : at + size]) for at, size in zip(starts[rows], lengths, strict=True)
         ]
         yield rows[is_text], _EVIDENCE_PER_BYTE * lengths[is_text].astype(np.float64)
+
+
+def _may_be_utf8(words: NDArray[np.uint64]) -> Mask:
+    """Some bytes start a character, and each is followed by one that continues it."""
+    high = words & _HIGH_BITS
+    starting = high & words << 1
+    may_be: Mask = (starting > 0) & (starting << 8 & ~(high ^ starting) == 0)
+    return may_be
 
 
 def _is_utf8(content: bytes) -> bool:
