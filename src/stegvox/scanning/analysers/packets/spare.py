@@ -53,7 +53,7 @@ def _repeats(text: bytes) -> bool:
 
 
 def information(octets: Octets, starts: Integers, sizes: Integers, times: Floats) -> float:
-    """In bits. Stretches of one size are taken to have one layout."""
+    """In bits, counted until there are enough. Stretches of one size are taken to have one layout."""
     bits, rare = 0.0, set[bytes]()
     order = np.argsort(sizes, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
@@ -63,16 +63,18 @@ def information(octets: Octets, starts: Integers, sizes: Integers, times: Floats
         if len(rows) < _FEW_ROWS:
             rare.update(row.tobytes() for row in table)
         else:
-            bits += float(column_bits(table, times[rows]).sum())
+            bits += _unexplained_bits(table, times[rows])
+        if bits >= LEAST_BITS:
+            return bits
     content = np.frombuffer(b"".join(rare), np.uint8)
     is_data = len(content) >= 2 * LEAST_BITS / 8 and (is_noise(content) or find_text(content.tobytes()))
     return bits + (8 * len(content) if is_data else 0)
 
 
-def column_bits(table: Bytes, times: Floats) -> Floats:
-    """The unexplained information in each column of (packets, bytes), among the first that change."""
+def _unexplained_bits(table: Bytes, times: Floats) -> float:
+    """In the columns of (packets, bytes), among the first that change."""
     changes = np.count_nonzero(table[1:] != table[:-1], axis=0)
-    bits, explained = np.zeros(table.shape[1]), np.zeros(table.shape[1], bool)
+    bits, explained = 0.0, np.zeros(table.shape[1], bool)
     for column in np.flatnonzero(changes > 2)[:_MAX_COLUMNS].tolist():
         values = table[:, column]
         kinds = np.count_nonzero(np.bincount(values))
@@ -80,7 +82,9 @@ def column_bits(table: Bytes, times: Floats) -> Floats:
             continue
         explained |= _number_around(table, column, times)
         if not explained[column] and not _is_pattern(values) and not _is_measurement(values):
-            bits[column] = changes[column] * min(math.log2(kinds) + 1, 8)
+            bits += changes[column] * min(math.log2(kinds) + 1, 8)
+        if bits >= LEAST_BITS:
+            break
     return bits
 
 

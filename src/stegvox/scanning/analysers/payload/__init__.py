@@ -95,7 +95,7 @@ def _stretches(evidence: Floats) -> tuple[float, Mask]:
 
 def _likeliest(evidence: Floats, share: float) -> tuple[float, slice, float]:
     """The stretch that best fits this share of replaced packets, and its surprise."""
-    odds = np.exp(evidence.clip(-30, _MOST_EVIDENCE - math.log(share)))
+    odds = np.exp(evidence.clip(-30, _MOST_EVIDENCE - 0.85 * math.log(share)))  # a burst wins a tie
     return *strongest_stretch(np.log1p(share * (odds - 1))), share
 
 
