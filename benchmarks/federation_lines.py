@@ -29,7 +29,7 @@ CALLS, CALL_SECONDS, STREAM_SECONDS = 32, 31, 10
 LINES = {
     "gsm": ("-c:a libgsm", "gsm", "bcg729"),
     "speex": ("-c:a libspeex -cbr_quality 2", "ogg", "stegvox"),
-    "g723": ("-c:a g723_1 -b:a 6300", "g723_1", "bcg729"),
+    "buzz": ("-c:a pcm_alaw", "wav", "bcg729"),
 }
 ENCODERS = {
     "bcg729": lambda pcm: Stream.of_speech(unpack(bcg729.encode(pcm))),
@@ -43,6 +43,14 @@ def ffmpeg(options, content=None):
     ).stdout
 
 
+def with_buzz(samples):
+    """The speaker listens for two seconds in every four, on a line with a 50 Hz buzz."""
+    time = np.arange(len(samples)) / 8000
+    buzz = sum(np.sin(2 * np.pi * 50 * harmonic * time) / harmonic**0.5 for harmonic in range(1, 60))
+    noise = np.random.default_rng(len(samples)).normal(0, 2, len(samples))
+    return np.clip(samples * (time % 4 < 2) + 60 * buzz + noise, -32768, 32767).astype(np.int16)
+
+
 def make_calls(files, line, folder, seconds=None):
     """A capture of each file, or of each of its pieces of `seconds`."""
     codec, container, encoder = LINES[line]
@@ -51,28 +59,29 @@ def make_calls(files, line, folder, seconds=None):
             continue
         coded = ffmpeg(["-i", file, *f"-t {CALL_SECONDS} -ar 8000 {codec} -f {container} -".split()])
         samples = np.frombuffer(ffmpeg(f"-f {container} -i - -ar 8000 -f s16le -".split(), coded), np.int16)
+        if line == "buzz":
+            samples = with_buzz(samples)
         pieces = grouped(samples, 8000 * seconds) if seconds else [samples[: len(samples) // 80 * 80]]
         for number, piece in enumerate(pieces):
             write_stream(ENCODERS[encoder](piece), out.with_stem(f"{out.stem}-{number}") if number else out)
 
 
 def flagged(paths, model, rate):
-    verdicts = [result.verdict for result in stegvox.scan(paths, model=model, false_alarm_rate=rate)]
-    return f"{verdicts.count('stego')}/{len(verdicts)}"
+    """By the model: the other analysers are the same before and after."""
+    results = list(stegvox.scan(paths, model=model, false_alarm_rate=rate))
+    return f"{sum(any(found.analyser == 'g729' for found in one.findings) for one in results)}/{len(results)}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(1)
     train, test = (sorted((options.speech / side).iterdir()) for side in ("train", "test"))
     for number, line in enumerate(LINES):
-        make_calls(
-            train[number :: len(LINES)][:CALLS], line, options.folder / line / "train", 3 * STREAM_SECONDS
-        )
+        make_calls(train[number :: len(LINES)][:CALLS], line, options.folder / line / "train")
         make_calls(test[:CALLS], line, options.folder / line / "test", STREAM_SECONDS)
     if not options.rounds:
         return
@@ -95,7 +104,7 @@ def main():
             folder = Path(scratch, method)
             for number, cover in enumerate(covers):
                 write_stream(
-                    stegvox.embed(cover, method=method, rate=0.5, key=str(number), seed=number),
+                    stegvox.embed(cover, method=method, rate=0.5, key="benchmark", seed=number),
                     folder / f"{number}.g729",
                 )
             print(f"  {method} at 50%: {' -> '.join(flagged(folder, model, 0.001) for model in models)}")

@@ -11,30 +11,28 @@ import numpy as np
 
 from stegvox.detect.calibration import Calibration, Doubles
 
-_SURPRISE = 7.0  # about where a stream is flagged
-_UNLIKE = 1.3  # the sites' calls are unlike the start's where they need thresholds this many times as high
+# In widths of the tail above the shoulder: about where a stream is flagged, and what 1% of clean ones reach.
+_FLAGGED, _ONE_IN_A_HUNDRED = 7.0, 2.3
 
 
-def threshold(calibration: Calibration, seconds: float) -> Doubles:
+def threshold(calibration: Calibration, seconds: float, widths: float = _FLAGGED) -> Doubles:
     """(channels,) roughly the mean evidence at which a stream of this length is flagged."""
     shoulder, tail = (calibration.at(table, seconds) for table in (calibration.shoulder, calibration.tail))
-    return shoulder + tail * _SURPRISE
+    return shoulder + tail * widths
 
 
 def anchored(start: Calibration, before: Calibration, after: Calibration) -> Calibration:
     """`before` and `after` are fitted to the starting and the tuned model on the sites' covers.
 
-    A channel that the sites' equipment sets off, or that the start did not use, takes `after` itself.
+    A channel that over 1% of the sites' calls set off, or that the start did not use, takes `after` itself.
     """
     if start.seconds[-1] < after.seconds[-1]:  # the sites have more calls than the start was calibrated on
         return after
     # Means over the window lengths that the sites measured, which are steadier than any one.
     lengths = before.seconds[: len(after.seconds)]
     spreads = [np.mean([fit.spread_at(seconds) for seconds in lengths], axis=0) for fit in (before, after)]
-    heights = [
-        np.mean([threshold(fit, s) for s in lengths], axis=0) - start.median[0] for fit in (start, before)
-    ]
-    is_alike = (heights[1] <= _UNLIKE * heights[0]) & (start.shares > 0)
+    excess = [threshold(before, s, _ONE_IN_A_HUNDRED) - threshold(start, s) for s in lengths]
+    is_alike = (np.max(excess, axis=0) < 0) & (start.shares > 0)
 
     widening = spreads[1] / np.maximum(spreads[0], 1e-6)
     median = after.median[0] + (start.median - before.median[0]) * widening

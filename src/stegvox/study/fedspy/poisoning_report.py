@@ -1,6 +1,7 @@
 """The report's section on poisoning."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import Any
 
 from stegvox.federate.comparison import CLEAN
@@ -24,8 +25,15 @@ def poisoning_section(outcomes: Sequence[Outcome]) -> Iterator[Block]:
     for sites in dict.fromkeys(outcome["sites"] for outcome in outcomes):
         own = {(one["lie"], one["defences"]): one for one in outcomes if one["sites"] == sites}
         yield from (_tuning if own[HONEST, True]["tunes"] else _training)(own)
-        extra = own[HONEST, True]["cpu_seconds"] / own[HONEST, False]["cpu_seconds"] - 1
-        yield Paragraph(f"With no liar, the defences change the CPU time by {extra:+.0%}.")
+        extras = [
+            own[lie, True]["cpu_seconds"] / bare["cpu_seconds"] - 1
+            for (lie, defences), bare in own.items()
+            if not defences
+        ]
+        yield Paragraph(
+            f"With no liar, the defences change the CPU time by {extras[0]:+.0%}"
+            + (f"; the median over all the rows is {median(extras):+.0%}." if len(extras) > 1 else ".")
+        )
 
 
 def _tuning(outcomes: dict[tuple[str, bool], Outcome]) -> Iterator[Block]:
