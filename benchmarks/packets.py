@@ -55,6 +55,9 @@ def judged(track, packets):
     times, end = track.flow.control["time"] - track.start, max(packet.time for packet in packets)
     own = zip(times.tolist(), track.flow.control_packets(), strict=True)
     control = [Packet(time + 0.001, content, is_control=True) for time, content in own if time < end]
+    control *= not any(
+        packet.is_control and packet.content[1] == 200 for packet in packets
+    )  # one sender's reports
     Path(SCRATCH.name).write_bytes(channels.capture(packets + control))
     flow = max((one.flow for one in read_streams(SCRATCH.name)), key=lambda flow: len(flow.packets))
     return findings(
@@ -95,7 +98,13 @@ def honest():
     for name, equipment in channels.HONEST.items():
         flagged = []
         for number, track in enumerate(covers):
-            equipment(packets := packets_of(track, SECONDS), np.random.default_rng(number))
+            for packet in (packets := packets_of(track, SECONDS)):  # two equipments' elements would collide
+                packet.content = (
+                    bytes([packet.content[0] & ~0x10])
+                    + packet.content[1 : packet.sources_end]
+                    + packet.payload
+                )
+            equipment(packets, np.random.default_rng(number))
             flagged += [(label(track), found.why) for found in judged(track, packets)[:1]]
         print(
             f"{name:36} {len(flagged):4} flagged of {len(covers)}",

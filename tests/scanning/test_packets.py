@@ -302,3 +302,13 @@ def test_reference_times_in_extended_reports_are_no_data(call, judge):
         report = channels.control(0, 207, b"\x04\0\0\x02" + now.to_bytes(8), packet.content[8:12])
         packets.append(Packet(packet.time + 0.001, report, is_control=True))
     assert not judge(packets).findings
+
+
+def test_rumble_that_happens_to_be_printable_is_no_text(call, judge):
+    random, times = np.random.default_rng(0), np.arange(160_000) / 8000
+    sound = 1200 * np.sin(2 * np.pi * 9 * times) + random.normal(0, 450, len(times)) - 600
+    codes = CODE_OF[compress(sound.astype(np.int16), "pcmu")].reshape(-1, 160)
+    assert ((codes[:, :64] >= 0x20) & (codes[:, :64] < 0x7F)).all(axis=1).sum() > 100
+    for packet, payload in zip(packets := call("pcmu"), codes, strict=True):
+        packet.set_payload(payload.tobytes())
+    assert not judge(packets).findings

@@ -137,7 +137,7 @@ def _is_data(place: str, parts: list[Part]) -> bool:
     text = find_text(b"".join(distinct))
     if text and not place.startswith("known") and (b" " in text or len(find_text(fresh)) >= _LEAST_BYTES):
         return True
-    leaping = _changed(list(dict.fromkeys(_without_clocks(parts))), _SMALL_CHANGE)
+    leaping = _changed(sorted(dict.fromkeys(_without_clocks(parts)), key=len), _SMALL_CHANGE)
     return len(leaping) >= _LEAST_BYTES and is_noise(np.frombuffer(leaping, np.uint8))
 
 

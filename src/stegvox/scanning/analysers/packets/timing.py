@@ -50,7 +50,7 @@ def clues(voice: Voice) -> Iterator[Clue]:
     delays = np.cumsum(errors)
     if found := next((one for one in _two_delays(delays) if one and not _is_a_timer(one, period)), None):
         why = f"packets are delayed by {1000 * found.shift:.1f} ms or not at all, as if by the toss of a coin"
-    elif (found := _two_levels(errors)) and _wanders(errors[found.rows], found):
+    elif (found := _two_levels(errors)) and _wanders(errors[found.rows], found, period):
         why = f"the gaps between packets take two lengths, {1000 * found.shift:.1f} ms apart, at random"
     elif found := _sparse(delays, period):
         why = f"{found.bits.sum():,} packets, at random, are delayed by exactly {1000 * found.shift:.1f} ms"
@@ -176,12 +176,12 @@ def _is_a_timer(found: _Levels, period: float) -> bool:
     return not _EVEN_ONES[0] < shares.mean() < _EVEN_ONES[1] or bool(shares.var() * len(found.places) > 3)
 
 
-def _wanders(errors: Floats, found: _Levels) -> bool:
+def _wanders(errors: Floats, found: _Levels, period: float) -> bool:
     """A sender that keeps time makes up for each long gap with short ones."""
     shift, bits = found.shift, found.bits
     centres = (errors - found.places * shift / 2)[::_BLOCK]
     is_fixed = np.subtract(*np.percentile(centres, [75, 25])) < _MAX_UNEVENNESS / 2 * shift
-    if not is_fixed or np.count_nonzero(np.diff(bits)) > 0.58 * len(bits):
+    if not is_fixed or shift > 1.9 * period or np.count_nonzero(np.diff(bits)) > 0.58 * len(bits):
         return False
     sums = errors[: len(errors) // 24 * 24].reshape(-1, 24).sum(axis=1)
     is_compact = np.percentile(np.abs(errors - np.median(sums) / 24), 80) < shift

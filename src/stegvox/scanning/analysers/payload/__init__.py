@@ -26,7 +26,7 @@ from stegvox.streams.track import Track
 
 _SHARES = (0.001, 0.01, 0.1, 0.9)  # of the packets in a stretch that are replaced
 _MOST_EVIDENCE = 5.5  # of one packet: equipment has glitches
-_PLAIN_EVIDENCE, _GLITCHES = 12.0, 6.0
+_PLAIN_EVIDENCE, _GLITCHES = 25.0, 6.0
 _FIRST_PACKETS = 8  # may hold a buffer's old contents, or a call's earlier codec
 _NOT_SPEECH = ("t140", "t140c", "red", "t38", "clearmode", "h224", "mp2t", "ttml+xml", "smpte336m")
 _LEAST_PACKETS_PER_SECOND = 8  # real-time text sends three

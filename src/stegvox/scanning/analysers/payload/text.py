@@ -1,12 +1,13 @@
 """Payloads of text, in any codec."""
 
+import string
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stegvox.capture.octets import Integers, Octets
-from stegvox.core.frames import Mask
+from stegvox.core.frames import Bytes, Mask
 from stegvox.scanning.clues import Floats
 from stegvox.scanning.content import IS_PRINTABLE
 from stegvox.scanning.voice import Voice
@@ -14,6 +15,26 @@ from stegvox.scanning.voice import Voice
 _LEAST_BYTES, _JUDGED_BYTES, _HEADER_BYTES = 8, 64, 2
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _EVIDENCE_PER_BYTE = 0.6  # 0.96 against random bytes, but a codec's are not quite that
+_A_LAW_MASK = 0x55
+
+
+def _styles() -> Floats:
+    """(styles, 256): the log chance of each byte in prose, in capitals, in Base64, in numbers and in code."""
+    kinds = np.full(256, 4)
+    for kind, members in enumerate((string.ascii_lowercase, string.ascii_uppercase, string.digits, " ")):
+        kinds[list(members.encode())] = kind
+    shares = [
+        [72, 4, 3, 15, 6],
+        [4, 68, 8, 15, 5],
+        [39, 39, 17, 1, 4],
+        [25, 5, 55, 5, 10],
+        [35, 20, 10, 5, 30],
+    ]
+    chances: Floats = np.log(np.divide(shares, 100 * np.bincount(kinds[IS_PRINTABLE]))[:, kinds])
+    return chances
+
+
+_STYLES = _styles()
 
 
 def text_evidence(voice: Voice) -> Iterator[tuple[Integers, Floats]]:
@@ -25,8 +46,8 @@ def text_evidence(voice: Voice) -> Iterator[tuple[Integers, Floats]]:
     for starts, room in windows:
         words = octets.gather(starts, "<u8")
         if len(rows := np.flatnonzero((words & _HIGH_BITS == 0) & (room >= _LEAST_BYTES))):
-            kept, lengths = _ascii(octets, starts[rows], room[rows])
-            yield rows[kept], _EVIDENCE_PER_BYTE * lengths.astype(np.float64)
+            kept, evidence = _ascii(octets, starts[rows], room[rows])
+            yield rows[kept], evidence
         rows = np.flatnonzero(_may_be_utf8(words) & (room >= 2 * _LEAST_BYTES))
         rows = rows[_may_be_utf8(octets.gather(starts[rows] + 8, "<u8"))]
         if not len(rows):
@@ -53,8 +74,8 @@ def _is_utf8(content: bytes) -> bool:
     return is_whole and "".join(text.split()).isprintable() and len(set(text)) > len(text) / 3
 
 
-def _ascii(octets: Octets, starts: Integers, sizes: Integers) -> tuple[Integers, Integers]:
-    """Which of these are text, perhaps ending in zeros, and its length.
+def _ascii(octets: Octets, starts: Integers, sizes: Integers) -> tuple[Integers, Floats]:
+    """Which of these are text, perhaps ending in zeros, and how surely.
 
     Quiet or deep sound can be printable, but does not leap between letters and the spaces or digits below.
     """
@@ -70,4 +91,19 @@ def _ascii(octets: Octets, starts: Integers, sizes: Integers) -> tuple[Integers,
     leaps = (np.diff(table < 0x40) & (steps >= 0x20) & is_text[:, 1:]).sum(axis=1)
     letters = np.count_nonzero(np.diff(np.sort(table * is_text)), axis=1)
     is_varied = (leaps >= np.maximum(lengths / 16, 1)) & (letters >= np.minimum(lengths / 2.5, 12))
-    return rows[is_varied], lengths[is_varied]
+    rows, table, is_text, lengths = rows[is_varied], table[is_varied], is_text[is_varied], lengths[is_varied]
+    if not len(rows):
+        return rows, np.zeros(0)
+    as_text = (_STYLES[:, table] * is_text).sum(axis=2).max(axis=0)
+    as_sound = np.max([_as_sound(table ^ mask, is_text) for mask in (0, _A_LAW_MASK)], axis=0)
+    return rows, np.minimum(as_text - as_sound, _EVIDENCE_PER_BYTE * lengths)
+
+
+def _as_sound(table: Bytes, inside: Mask) -> Floats:
+    """The log chance of these bytes as levels that stay near the last one, or near their mean."""
+    levels, lengths = table.astype(np.float64), inside.sum(axis=1)
+    means = (levels * inside).sum(axis=1) / lengths
+    errors = (np.diff(levels, prepend=levels[:, :1]), levels - means[:, None])
+    spread = np.min([(np.abs(one) * inside).sum(axis=1) for one in errors], axis=0) / lengths
+    chances: Floats = -lengths * np.log(2 * np.e * np.maximum(spread, 1))
+    return chances
