@@ -312,3 +312,14 @@ def test_rumble_that_happens_to_be_printable_is_no_text(call, judge):
     for packet, payload in zip(packets := call("pcmu"), codes, strict=True):
         packet.set_payload(payload.tobytes())
     assert not judge(packets).findings
+
+
+def test_a_steady_sound_that_is_unlike_speech_is_g729(call, judge):
+    """An encoder that is given a buzz keeps to a few odd spectra, lags and gains, with any pulses."""
+    random = np.random.default_rng(0)
+    states = np.frombuffer(b"".join(b.frames(6)), np.uint8).reshape(-1, 10)
+    frames = states[random.integers(len(states), size=400)]
+    frames[:, [4, 7, 8]] = random.integers(256, size=(400, 3))
+    for packet, payload in zip((packets := call("g729"))[300:], frames.reshape(-1, 20), strict=False):
+        packet.set_payload(payload.tobytes())
+    assert not judge(packets).findings

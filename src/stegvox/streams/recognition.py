@@ -109,7 +109,7 @@ def encryption(flow: Flow, voice: Table, name: str) -> str | None:
         reason = "as its key agreement shows"
     elif _has_srtcp(flow) and (not flow.media or _tag_bytes(flow, later, name) in TAG_BYTES):
         reason = "as its RTCP shows"
-    elif not flow.media and min(TAG_BYTES) <= (_tag_bytes(flow, later, name) or 0) <= _MAX_TAG_BYTES:
+    elif not flow.media and min(TAG_BYTES) - 1 <= (_tag_bytes(flow, later, name) or 0) <= _MAX_TAG_BYTES:
         reason = "as its authentication tags show"
     else:
         return None

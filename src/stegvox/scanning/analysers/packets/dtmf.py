@@ -9,7 +9,7 @@ from stegvox.scanning.analysers.packets.surplus import side_payloads
 from stegvox.scanning.clues import Clue, counted, rule_surprise
 from stegvox.scanning.content import bits_of
 from stegvox.scanning.voice import Voice, usual
-from stegvox.streams.recognition import EVENT_BYTES, EVENTS, TAG_BYTES
+from stegvox.streams.recognition import BYTES_PER_TICK, EVENT_BYTES, EVENTS, TAG_BYTES
 
 _KEYS, _MAX_OTHER_CODES, _MAX_VOLUMES = 16, 8, 12  # fax, modem and line events have codes above the keys'
 _RESERVED, _VOLUME = 0x40, 0x3F
@@ -55,7 +55,8 @@ def clues(voice: Voice) -> Iterator[Clue]:
 
 
 def _has_tags(voice: Voice) -> bool:
-    return bool((voice.sizes > voice.own_sizes).any())
+    """As SRTP nearly always has. Then an event without one is plain."""
+    return voice.codec not in BYTES_PER_TICK or bool((voice.sizes > voice.own_sizes).any())
 
 
 def _has_wild_volumes(volumes: np.ndarray, is_new: np.ndarray) -> bool:

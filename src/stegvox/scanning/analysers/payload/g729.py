@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from stegvox.capture.octets import Integers, spans
-from stegvox.core.frames import Bytes
+from stegvox.core.frames import Bytes, Mask
 from stegvox.g729.frames import FRAME_BYTES
 from stegvox.g729.payload import fails_parity, is_erased
 from stegvox.scanning.clues import Floats
@@ -19,6 +19,8 @@ from stegvox.scanning.voice import Voice
 TABLES = Path(__file__).with_name("g729.safetensors")  # made by scripts/fit_payload_tables.py
 STEPS_PER_NAT = 16
 _BAD_PARITY, _GOOD_PARITY = 3.0, math.log(0.5)
+_RECENT_FRAMES, _RECURRING = 16, -1.5
+_RANDOM_RECURRENCE = 0.22  # at most, in a run; 0.06 on average
 _LEAST_RUN = 25  # packets
 
 
@@ -71,18 +73,34 @@ def evidence(voice: Voice) -> Floats:
     """Parity counts where it fails in frames that are unlike speech. Otherwise only long runs are judged."""
     frames, owners = frames_of(voice)
     failed, groups = fails_parity(frames), _by_group(frames)
-    is_new = np.r_[True, (frames[1:, 4] != frames[:-1, 4]) | (frames[1:, 7] != frames[:-1, 7])][: len(frames)]
-    unlike = sum(groups.values()) * (is_new & ~is_erased(frames))
-    found = np.bincount(owners, unlike, len(voice)).astype(np.float64)
-    if np.count_nonzero(failed) > 1 and found[owners[failed]].mean() > 0:
-        return found + np.bincount(owners, np.where(failed, _BAD_PARITY, _GOOD_PARITY), len(voice))
-    is_foreign = np.ones(len(voice), bool)
-    if len(voice) < _LEAST_RUN or _run_sums(found).max() < _LEAST_RUN:
-        return np.where(voice.is_late, found, np.minimum(found, 0))
-    # A method that overwrites one field leaves the other groups as speech.
-    for group in groups.values():
-        is_foreign &= _run_sums(np.bincount(owners, group, len(voice))) > 0.15 * _LEAST_RUN
+    unlike = sum(groups.values()) * ~is_erased(frames)
+
+    def by_packet(values: NDArray[Any]) -> Floats:
+        return np.bincount(owners, values, len(voice)).astype(np.float64)
+
+    found = by_packet(unlike)
+    is_broken = np.count_nonzero(failed) > 1 and found[owners[failed]].mean() > 0
+    has_run = len(voice) >= _LEAST_RUN and _run_sums(found).max() >= _LEAST_RUN
+    if not (is_broken or has_run or voice.is_late.any()):
+        return np.minimum(found, 0)
+    recurs = _recurs(frames) & ~failed
+    found = by_packet(np.where(recurs, np.minimum(unlike, _RECURRING), unlike))
+    if is_broken:
+        return found + by_packet(np.where(failed, _BAD_PARITY, _GOOD_PARITY))
+    is_foreign = np.full(len(voice), has_run)
+    if has_run:
+        is_foreign = _run_sums(by_packet(recurs - _RANDOM_RECURRENCE)) < 0
+        for group in groups.values():  # a method that overwrites one field leaves the others as speech
+            is_foreign &= _run_sums(by_packet(group)) > 0.15 * _LEAST_RUN
     return np.where(is_foreign | voice.is_late, found, np.minimum(found, 0))
+
+
+def _recurs(frames: Bytes) -> Mask:
+    """Whether a recent frame had the same spectrum. A buzz or a tone is unlike speech, but like itself."""
+    spectra, recurs = frames[:, 0].copy(), np.zeros(len(frames), bool)
+    for lag in range(1, _RECENT_FRAMES + 1):
+        recurs[lag:] |= spectra[lag:] == spectra[:-lag]
+    return recurs
 
 
 def _run_sums(values: NDArray[Any]) -> Floats:
