@@ -89,7 +89,9 @@ def steghide(fields, rate):
         cover, message = Path(folder, "cover.au"), Path(folder, "message")
         cover.write_bytes(wrapped(CODE_OF[fields][:, None], "pcmu", ".au"))
         message.write_bytes(RANDOM.bytes(int(rate * len(fields) / 8)))
-        subprocess.run(["steghide", "embed", "-q", "-N", "-cf", cover, "-ef", message, "-p", "k"], check=True)
+        command = ["steghide", "embed", "-q", "-N", "-cf", cover, "-ef", message, "-p", "k"]
+        if subprocess.run(["prlimit", "--cpu=2", *command]).returncode:  # a few covers take it many minutes
+            return None
         return fields_of(np.frombuffer(cover.read_bytes()[-len(fields) :], np.uint8), "pcmu")
 
 
@@ -130,7 +132,12 @@ def detection(analyser):
     print(f"{len(covers['pcmu'])} streams of 10 s in each row")
     for name, rate in CASES:
         for law in ["pcmu"] if name in ("zero-sign", "steghide") else FORMATS:
-            stegos = [embedded(cover, name, rate) for cover in covers[law]]
+            made = (
+                embedded(cover, name, rate)
+                for cover in covers[law][: 40 if rate > 0.4 and name == "steghide" else None]
+            )
+            if len(stegos := [stego for stego in made if stego is not None]) < len(covers[law]):
+                print(f"Only {len(stegos)} streams in the next row")
             results = [examined(analyser, stego) for stego in stegos]
             findings = [finding for each in results for finding in each.findings]
             rates = [finding.rate for finding in findings if finding.method == name]

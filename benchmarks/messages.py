@@ -20,6 +20,7 @@ from stegvox.embedding.messaging import embed_file
 
 RANDOM = np.random.default_rng(0)
 KEY = "benchmark"
+RATES = [0.1, 0.49]  # in bits a sample; steghide holds 0.5
 
 
 def capacity(cover, **options):
@@ -73,25 +74,40 @@ def loss(folder):
 
 
 def steghide(cover, message, out):
-    return ["steghide", "embed", "-q", "-f", "-N", "-cf", cover, "-ef", message, "-sf", out, "-p", KEY]
+    return [
+        "steghide",
+        "embed",
+        "-q",
+        "-f",
+        "-N",
+        "-cf",
+        cover,
+        "-ef",
+        message,
+        "-sf",
+        out,
+        "-p",
+        KEY,
+    ]
 
 
 def wav(folder):
     """Ten seconds of each test speaker at 16 kHz, through `scan` at a false-alarm rate of 1%."""
     heading("Bits a sample", "Tool", "Samples changed", "Flagged")
     covers = []
-    for number, path in enumerate(sorted(DATA.glob("speech/*/test/*.ogg"))[::3]):
+    for number, path in enumerate(sorted(DATA.glob("speech/*/test/*.ogg"))[::5]):
         if len(samples := read_opening(path, 10, 16_000)) == 160_000:
             soundfile.write(cover := folder / f"{number}.wav", to_pcm16(samples), 16_000)
             covers.append(cover)
     out, message = folder / "out.wav", folder / "message"
-    for rate in (0.1, 0.49):
+    for rate in RATES:
         message.write_bytes(RANDOM.bytes(int(rate * 20_000)))
-        for tool in ("steghide", "pcm-adaptive", "matching", "lsb"):
+        for tool in ("steghide", "pcm-adaptive", "matching"):
             changed, hits = [], []
             for cover in covers:
                 if tool == "steghide":
-                    subprocess.run(steghide(cover, message, out), check=True)
+                    if subprocess.run(["prlimit", "--cpu=3", *steghide(cover, message, out)]).returncode:
+                        continue  # a few covers take it many minutes
                 else:
                     embed_file(cover, out, method=tool, message=message.read_bytes(), key=KEY, force=True)
                 changed.append(np.mean(soundfile.read(cover)[0] != soundfile.read(out)[0]))

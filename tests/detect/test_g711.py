@@ -45,6 +45,16 @@ def test_a_burst_is_placed_in_time_across_lost_packets(pcm):
     assert [(each.start, each.end) for each in finding.segments] == [pytest.approx((12, 16), abs=1)]
 
 
+def test_five_seconds_are_found_in_a_call_of_ten_minutes(pcm):
+    cover = to_stream(compress(np.tile(pcm, 30), "pcma"))
+    assert not examined(cover).findings
+    burst = to_stream(cover.fields[30_050:30_550].ravel())
+    cover.fields[30_050:30_550] = stegvox.embed(burst, method="g711-lsb", rate=1, key="k", seed=0).fields
+    (finding,) = examined(cover).findings
+    assert finding.method == "g711-lsb"
+    assert [(each.start, each.end) for each in finding.segments] == [pytest.approx((300.5, 305.5), abs=1)]
+
+
 def robbed(fields):
     fields[::6] = fields[::6] & ~1 | np.resize([1, 0], len(fields[::6])) ^ fields[::6] >> 7 & 1
     return fields

@@ -52,7 +52,10 @@ def _replaced(windows: Fields) -> float:
 
 
 def _matched(windows: Fields) -> float:
-    """Where the spectrum is bare, it holds a twelfth of the squared step, and half the rate of it more."""
+    """Where the spectrum is bare, it holds a twelfth of the squared step, and half the rate of it more.
+
+    Sound in every band adds to that, so this is an upper bound.
+    """
     if not len(loud := _sounding(windows)):
         return 2 * float(np.mean(windows != np.sort(windows, axis=1)[:, _SIZE // 2, None]))
     noise = ((STEP_OF[loud] * _WINDOW) ** 2).sum(axis=1, keepdims=True)
