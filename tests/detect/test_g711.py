@@ -113,7 +113,7 @@ def test_it_trains_on_a_data_set_alone_or_in_a_federation_and_scan_uses_the_mode
     clips = stegvox.build_dataset(tmp_path, methods=["g711-lsb"], rates=[1])
     detector = stegvox.train(clips, model="g711net", epochs=4)
     assert stegvox.evaluate(detector, clips).auc > 0.95
-    stego = stegvox.embed(to_stream(compress(pcm, "pcmu")), method="g711-lsb", rate=1, key="k")
+    stego = stegvox.embed(to_stream(compress(pcm, "pcmu")), method="g711-lsb", rate=1, key="k", seed=0)
     assert (
         examined(stego, detector).surprise > examined(to_stream(compress(pcm, "pcmu")), detector).surprise + 2
     )
