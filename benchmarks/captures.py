@@ -62,23 +62,28 @@ def speech_payloads(codec):
 
 
 def write_capture(path, hours, calls, codec="g729"):
-    """Write one-way calls that all run at once, in 20 ms packets, and return the number of frames.
+    """Returns the number of frames."""
+    return 2 * write_calls(path, hours, calls, speech_payloads(codec), PAYLOAD_TYPES[codec])
+
+
+def write_calls(path, hours, calls, payloads, payload_type, samples=160):
+    """Write one-way calls that all run at once, in 20 ms packets, and return the number of packets.
 
     Each call plays the speech from its own starting point.
     """
-    random, payloads = np.random.default_rng(0), speech_payloads(codec)
+    random = np.random.default_rng(0)
     starts, ticks = random.integers(2**32, size=calls), round(hours * 3600 * 50 / calls)
-    records = new_records(calls, payloads.shape[1], PAYLOAD_TYPES[codec])
+    records = new_records(calls, payloads.shape[1], payload_type)
     records["udp"][:, :2], records["ssrc"] = 20_000 + 2 * np.arange(calls)[:, None], starts
     offsets = np.arange(calls) * 20_000 // calls
     with path.open("wb") as file:
         file.write(PCAP_HEADER)
         for tick in range(ticks):
             records["time"][:, 0], records["time"][:, 1] = tick // 50, tick % 50 * 20_000 + offsets
-            records["sequence"], records["timestamp"] = starts + tick, starts + 160 * tick
+            records["sequence"], records["timestamp"] = starts + tick, starts + samples * tick
             records["frames"] = payloads[(starts + tick) % len(payloads)]
             file.write(records.tobytes())
-    return 2 * ticks * calls
+    return ticks * calls
 
 
 def run_tshark(path, frames):

@@ -7,17 +7,17 @@ import soxr
 
 from stegvox.amr import encoder
 from stegvox.amr.encoder import encode
-from stegvox.amr.frames import MODES, NARROW
+from stegvox.amr.frames import NARROW
 from stegvox.amr.lags import lag_code
 from stegvox.amr.pulses import pulse_code
 from stegvox.amr.subframes import PARSED_MODES, family
-from stegvox.core.audio import to_pcm16
 from stegvox.core.errors import NothingFoundError, StegvoxError
 from stegvox.core.frames import Kind
 from stegvox.data.build import build_dataset
 from stegvox.embedding.messaging import embed, embed_file, extract
 from stegvox.streams.reader import read_fields, read_streams
 from stegvox.streams.writer import write_stream
+from tests.amr.covers import encoded
 
 METHODS = {
     "cnv-substitute": {"lsf", "isf"},
@@ -27,11 +27,6 @@ METHODS = {
     "overwrite:lag": {"lag"},
 }
 MESSAGE = b"meet at noon"
-
-
-def encoded(speech, codec, seconds=6, **options):
-    samples = soxr.resample(speech[: 8000 * seconds], 8000, MODES[codec].schema.sample_rate)
-    return encode(to_pcm16(samples), codec, **options)
 
 
 def whitened(samples, length):

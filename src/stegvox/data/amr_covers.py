@@ -1,5 +1,7 @@
 """Endless clean AMR calls: varied sounds, with silence suppression and changes of mode."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import soxr
 
@@ -7,11 +9,19 @@ from stegvox.amr.encoder import encode
 from stegvox.amr.frames import MODES, NARROW, WIDE
 from stegvox.core.audio import Samples, to_pcm16
 from stegvox.core.frames import Fields, FrameStream
+from stegvox.data import signals
 from stegvox.data.clips import MISSING
 from stegvox.data.signals import Random
 from stegvox.data.varied import Corpus, through_g711, varied_sound
 
 _DTX_SHARE, _ADAPTING_SHARE, _NARROW_LEG_SHARE = 0.3, 0.12, 0.2
+_UNSPOKEN = (
+    signals.music,
+    signals.dtmf,
+    signals.noise,
+    *[signals.tones, signals.modem, signals.hum] * 2,
+    signals.hum,
+)
 
 
 def varied_call(corpus: Corpus, codec: str, frames: int, random: Random) -> Fields:
@@ -31,6 +41,13 @@ def varied_call(corpus: Corpus, codec: str, frames: int, random: Random) -> Fiel
     if is_wide and random.random() < 0.1:  # an encoder that runs no voice activity detector
         stream.fields[:, mode.schema.field_names.index("vad")] = 1
     return with_missing(stream)
+
+
+def unspoken_call(noise: Sequence[Samples], codec: str, frames: int, random: Random) -> Fields:
+    """A varied call with another sound in place of speech. Such sounds set the thresholds, yet are rare."""
+    make = _UNSPOKEN[random.integers(len(_UNSPOKEN))]
+    sound = make(frames * MODES[codec].schema.frame_samples * 13 // 10, random).astype(np.float32)
+    return varied_call(Corpus([sound], noise), codec, frames, random)
 
 
 def with_missing(stream: FrameStream) -> Fields:

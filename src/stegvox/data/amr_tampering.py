@@ -38,6 +38,7 @@ _FAMILIES = {
     "high-band": ("high_band_gain",),
 }
 GROUP_OF = {"cnv-substitute": "spectrum", "pulse-xor": "pulse", "pulse-sum": "pulse", "lag-parity": "lag"}
+DOUBLING = "doubling"  # a lesson: some pulses move onto another of their track
 _REHEARSED_RATES, _LEAST_CLIPS = (0.3, 0.6, 1.0), 120
 
 
@@ -52,7 +53,9 @@ def tamper(
     carrying: Mask = scattered_or_burst(len(fields), rate, random) & (fields[:, 0] != MISSING)
     if not len(own := fields[carrying]):
         return carrying
-    if lesson not in METHODS:
+    if lesson == DOUBLING:
+        _double(own, codec, random)
+    elif lesson not in METHODS:
         _overwrite(own, codec, lesson, random)
     elif as_encoder and lesson == "lag-parity":
         _restrict_lags(own, codec, random)
@@ -90,6 +93,14 @@ def _overwrite(fields: Fields, codec: str, group: str, random: Random) -> None:
     if random.random() < 0.15:  # a message that is not encrypted
         noise &= random.integers(2**15, size=len(masks), dtype=np.int16) | np.int16(1)
     fields[:] = fields & ~masks | noise & masks
+
+
+def _double(fields: Fields, codec: str, random: Random) -> None:
+    """A code ends with two places. In a track of more pulses they are most often of three bits."""
+    code = pulse_code(codec)
+    width, codes = len(code.labels) if set(code.pulses) == {2} else 8, code.codes(fields)
+    moves = (codes // width ^ codes) % width * (random.random(codes.shape) < 0.1)
+    fields[:, code.low] ^= moves.astype(np.int16)
 
 
 def _restrict_lags(fields: Fields, codec: str, random: Random) -> None:

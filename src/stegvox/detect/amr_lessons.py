@@ -43,9 +43,10 @@ class AmrSyllabus:
         After each frame's fields come those that its excitation is rebuilt from.
         """
         call = self.pool[random.integers(len(self.pool))]
-        start = max(
-            int(random.integers(-20, len(call) - CLIP_FRAMES + 1)), 0
-        )  # some begin with the encoder at rest
+        # Many clips are a call's first or second half, so some begin with the encoder at rest.
+        start = np.clip(
+            random.integers(-CLIP_FRAMES // 2, len(call) - CLIP_FRAMES // 2), 0, len(call) - CLIP_FRAMES
+        )
         cover = lossy(call[start : start + CLIP_FRAMES], random)
         if random.random() < 0.15:  # a prompt that starts joins frames that were never neighbours
             cover = np.roll(cover, random.integers(CLIP_FRAMES), axis=0)

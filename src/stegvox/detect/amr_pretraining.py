@@ -11,13 +11,14 @@ from stegvox.core.checkpoint import Checkpoint, fingerprint
 from stegvox.core.files import PathLike, Paths, as_paths, checkpoint_for
 from stegvox.core.frames import Fields, FrameStream, Kind
 from stegvox.core.progress import track
-from stegvox.data.amr_covers import varied_call
+from stegvox.data.amr_covers import unspoken_call, varied_call
 from stegvox.data.amr_tampering import METHODS, tamper
 from stegvox.data.clips import MISSING, UNKNOWN_METHOD
 from stegvox.data.varied import Corpus
 from stegvox.detect.amr_lessons import CLIP_FRAMES, AmrSyllabus, lossy
+from stegvox.detect.amr_pair_fitting import fitted_pair_count
 from stegvox.detect.calibration import Tally
-from stegvox.detect.detector import Detector, load_detector
+from stegvox.detect.detector import Detector, Evidence, load_detector
 from stegvox.detect.export import export_detector
 from stegvox.detect.models.network import build_network, name_for
 from stegvox.detect.pretraining import on_all_cores, take_what_fits, train_rounds
@@ -31,7 +32,7 @@ _CALL_FRAMES = (3200, *[800] * 4, *[400] * 15)
 _RATES = np.arange(1, 10) / 9
 _RESPONSES, _LEAST_PRESENT = 270, 0.9
 _ODDS_FRAMES = (5, 12, 25, 50, 100, CLIP_FRAMES)
-_POOL, _CLEAN, _SURVEY = 1, 2, 3  # keep the random draws apart from training's
+_POOL, _CLEAN, _SURVEY, _UNSPOKEN = 1, 2, 3, 4  # keep the random draws apart from training's
 
 
 def pretrain_amr(
@@ -58,13 +59,12 @@ def pretrain_amr(
         take_what_fits(network, load_detector(start, model="amrnet").weights)
     codec = network.codec
     trained, held_out = Corpus.read(speech, noise, sample_rate=MODES[codec].schema.sample_rate).split(seed)
-    pool = np.array(
-        on_all_cores(lambda random: varied_call(trained, codec, _POOL_FRAMES, random), covers, seed, _POOL)
-    )
+    pool = training_pool(trained, codec, covers, seed)
     checkpoint = Checkpoint(CHECKPOINT, path, fingerprint([pool, *network.weights().values()], seed))
     train_rounds(
         network, AmrSyllabus(codec, pool), checkpoint, rounds=rounds, covers=_CLIPS_PER_ROUND, seed=seed
     )
+    network.pairs = fitted_pair_count(pool, covers, codec, seed)
 
     how = {"how": "pretrain", "seed": seed, "start": start and Path(start).name, "rounds": rounds}
     detector = export_detector(network, name, how | {"covers": covers, "speakers": len(trained.speech)})
@@ -83,6 +83,18 @@ def pretrain_amr(
     return detector
 
 
+def training_pool(corpus: Corpus, codec: str, covers: int, seed: int) -> Fields:
+    """(calls, frames, fields). For every three varied calls there is one of two sounds other than speech."""
+    calls = on_all_cores(lambda random: varied_call(corpus, codec, _POOL_FRAMES, random), covers, seed, _POOL)
+    halves = on_all_cores(
+        lambda random: unspoken_call(corpus.noise, codec, _POOL_FRAMES // 2, random),
+        covers // 3 * 2,
+        seed,
+        _UNSPOKEN,
+    )
+    return np.concatenate([*calls, *halves]).reshape(-1, *calls[0].shape)
+
+
 def as_stream(codec: str, fields: Fields) -> FrameStream:
     """MISSING frames count as lost."""
     kinds = np.where(fields[:, 0] == MISSING, Kind.LOST, Kind.SPEECH).astype(np.uint8)
@@ -95,7 +107,7 @@ def surveyed(detector: Detector, calls: list[Fields], seed: int) -> Detector:
     lessons = sorted(set(detector.shape.channel_names) - {UNKNOWN_METHOD})
     tally = Tally.empty(detector.shape.channels, lessons)
     for call in track(calls, "Calibrating"):
-        tally.add_clean(*examine(detector, as_stream(codec, lossy(call, random))).by_second())
+        _add_once(tally, *examine(detector, as_stream(codec, lossy(call, random))).by_second())
 
     clean, stego = [], []
     covers = [
@@ -124,3 +136,11 @@ def surveyed(detector: Detector, calls: list[Fields], seed: int) -> Detector:
         even_odds=np.reshape(even_odds, (-1, 2)),
     )
     return replace(detector, calibration=calibration)
+
+
+def _add_once(tally: Tally, evidence: Evidence, step_seconds: float) -> None:
+    """Each call counts once at each length. By its windows, one long odd sound would be the whole tail."""
+    own = Tally.empty(evidence.shape[1], ())
+    own.add_clean(evidence, step_seconds)
+    tally.extent += own.extent / np.maximum(own.extent[:, :1], 1)
+    tally.histograms += own.histograms / np.maximum(own.histograms.sum(axis=2, keepdims=True), 1)

@@ -26,6 +26,7 @@ from stegvox.detect.shape import Shape
 FORMAT = Format("model", 2)
 SHIPPED = ShippedModels(Path(__file__).with_name("weights"))
 DEFAULT_MODELS = {"g729": "codecnet", "g711": "g711net", "pcm": "waveform"}  # by codec
+DEFAULT_MODELS |= {f"amr-{mode}": f"amrnet-{mode}" for mode in ("12.2", "wb-12.65", "wb-23.85")}
 
 _RUNNERS = {"codecnet": "stegvox.detect.codecnet_runner", "amrnet": "stegvox.detect.amr_runner"}
 _BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache

@@ -84,19 +84,16 @@ def _silence(stream: AmrStream) -> Iterator[_Clue]:
     if len(rows) < 2:
         return
     bits = np.unpackbits(stream.stored[rows, 1:6], axis=1)
-    is_update, end = bits[:, _NOISE_BITS] == 1, _NOISE_BITS - (stream.band is not NARROW)
-    energies = (
-        np.packbits(bits[is_update, end - _ENERGY_BITS : end], axis=1)[:, 0].astype(int) >> 8 - _ENERGY_BITS
-    )
-    updates, noise = rows[is_update], bits[:, :_NOISE_BITS]
-
+    rows, noise = rows[bits[:, _NOISE_BITS] == 1], bits[bits[:, _NOISE_BITS] == 1, :_NOISE_BITS]
+    is_new = np.diff(noise, axis=0, prepend=2).any(axis=1)  # a gateway may send the last one again
+    rows, end = rows[is_new], _NOISE_BITS - (stream.band is not NARROW)
+    energies = noise[is_new, end - _ENERGY_BITS : end] @ 2 ** np.arange(_ENERGY_BITS)[::-1]
     surprise, chosen = densest(abs(np.diff(energies)) > _FAR, _HONEST_JUMPS)
     why = f"{counted(chosen.sum(), 'silence descriptor')} describe no steady background"
-    yield _Clue(surprise, why, "silence descriptor", updates[1:][chosen])
+    yield _Clue(surprise, why, "silence descriptor", rows[1:][chosen])
 
-    # A few frames of speech may come between two updates, and an encoder may send its last one again.
-    spacings, is_new = np.diff(stream.positions[updates]), np.diff(noise[is_update], axis=0).any(axis=1)
-    is_quiet = np.diff(np.cumsum(stream.stored[:, 0] >> 3 & 15 < len(stream.band.modes))[updates]) == 0
-    surprise, chosen = densest((spacings < _UPDATE_FRAMES // 2) & is_new & is_quiet, _HONEST_HASTE)
+    is_one_pause = np.diff(np.cumsum(stream.stored[:, 0] >> 3 & 15 < len(stream.band.modes))[rows]) == 0
+    is_early = np.diff(stream.positions[rows]) < _UPDATE_FRAMES // 2
+    surprise, chosen = densest(is_early & is_one_pause, _HONEST_HASTE)
     why = f"{counted(chosen.sum(), 'silence descriptor')} come far sooner than an encoder sends them"
-    yield _Clue(surprise, why, "silence descriptor", updates[1:][chosen])
+    yield _Clue(surprise, why, "silence descriptor", rows[1:][chosen])
