@@ -139,7 +139,7 @@ def timing():
 
 def payloads():
     def one_second(packets, message):
-        speech = [packet for packet in packets if len(packet.payload) > 10]
+        speech = [packet for packet in packets if len(packet.payload) >= 10]
         start = message.random.integers(10, len(speech) - 50)
         channels.replaced()(speech[start : start + round(len(packets) / packets[-1].time)], message)
 

@@ -323,3 +323,10 @@ def test_a_steady_sound_that_is_unlike_speech_is_g729(call, judge):
     for packet, payload in zip((packets := call("g729"))[300:], frames.reshape(-1, 20), strict=False):
         packet.set_payload(payload.tobytes())
     assert not judge(packets).findings
+
+
+def test_one_text_after_every_opus_frame_is_found(call, judge):
+    for packet in (packets := call("opus")):
+        packet.set_payload(packet.payload + TEXT[:32])
+    (finding,) = judge(packets, announced("opus")).findings
+    assert finding.method == "trailer" and "north gate" in finding.why

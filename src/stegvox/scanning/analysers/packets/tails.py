@@ -32,12 +32,12 @@ def clues(voice: Voice) -> Iterator[Clue]:
     is_judged = voice.is_whole & (voice.sizes > 8)
     if not voice.is_opaque:
         is_judged &= opus.padding(voice.flow.octets, voice.starts)[0] == 0
-    rows = np.flatnonzero(is_judged)
-    ends = voice.starts[rows] + voice.sizes[rows]
-    words = voice.flow.octets.gather(ends - 8, "<u8")
-    is_new = np.r_[True, words[1:] != words[:-1]][: len(rows)]  # silence repeats
-    if len(rows := rows[is_new]) > 1:
-        last = words[is_new].view(np.uint8).reshape(-1, 8)[:, ::-1]
+    rows, octets = np.flatnonzero(is_judged), voice.flow.octets
+    words = octets.gather(voice.starts[rows] + voice.sizes[rows] - 8, "<u8")
+    marks = 3 * words + octets.gather(voice.starts[rows], "<u8")
+    firsts = np.sort(np.unique(marks, return_index=True)[1])  # silence and looped music repeat
+    if len(rows := rows[firsts]) > 1:
+        last = words[firsts].view(np.uint8).reshape(-1, 8)[:, ::-1]
         yield from list(_text(voice, rows, last)) or _small_numbers(voice, rows, last[:, 0])
 
 
@@ -53,11 +53,8 @@ def _text(voice: Voice, rows: Integers, last: Bytes) -> Iterator[Clue]:
         return
     octets, ends = voice.flow.octets, voice.starts[rows] + voice.sizes[rows]
     tails = octets.rows((ends - _WIDTHS[-1]).clip(0), _WIDTHS[-1])[:, ::-1]
-    if (
-        IS_PRINTABLE[octets.rows(voice.starts[rows[is_text[:, 7]]] + 2, 6)].all(axis=1).sum()
-        > is_text[:, 7].sum() / 2
-    ):
-        return  # the whole payload is text
+    is_all_text = IS_PRINTABLE[octets.rows(voice.starts[rows] + 1, 7)].all(axis=1) & is_text[:, 7]
+    rows, tails = rows[~is_all_text], tails[~is_all_text]  # those are the payload analyser's
     sums = np.logaddexp(*(table[tails].cumsum(axis=1) for table in (_AS_TEXT, _AS_PROSE))) - math.log(2)
     odds = np.exp(sums.clip(max=_MOST_EVIDENCE), dtype=np.float64)
     surprise, stretch, width, share = max(
