@@ -53,7 +53,7 @@ def _text(voice: Voice, rows: Integers, last: Bytes) -> Iterator[Clue]:
         return
     octets, ends = voice.flow.octets, voice.starts[rows] + voice.sizes[rows]
     tails = octets.rows((ends - _WIDTHS[-1]).clip(0), _WIDTHS[-1])[:, ::-1]
-    is_all_text = IS_PRINTABLE[octets.rows(voice.starts[rows] + 1, 7)].all(axis=1) & is_text[:, 7]
+    is_all_text = IS_PRINTABLE[octets.rows(voice.starts[rows] + 2, 6)].all(axis=1) & is_text[:, 7]
     rows, tails = rows[~is_all_text], tails[~is_all_text]  # those are the payload analyser's
     sums = np.logaddexp(*(table[tails].cumsum(axis=1) for table in (_AS_TEXT, _AS_PROSE))) - math.log(2)
     odds = np.exp(sums.clip(max=_MOST_EVIDENCE), dtype=np.float64)
