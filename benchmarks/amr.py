@@ -1,10 +1,11 @@
 """The shipped AMR detectors beside Fast-SPP and DRCM, on real recordings, and beside tshark.
 
-python -m benchmarks.amr [outside own real speed] [--codec amr-12.2] [--cache DIR] [--model FILE]
+python -m benchmarks.amr [outside own verdicts real speed] [--codec amr-12.2] [--cache DIR]
 """
 
 import argparse
 import functools
+import itertools
 import json
 import tempfile
 from collections import Counter
@@ -24,12 +25,16 @@ from stegvox.core.audio import read_opening, to_pcm16
 from stegvox.data.varied import Corpus
 from stegvox.detect.amr_pretraining import training_pool
 from stegvox.detect.detector import DEFAULT_MODELS, load_detector
+from stegvox.detect.steps import examine
 from stegvox.embedding.method import random_change
 from stegvox.embedding.registry import find_method
+from stegvox.scanning.analysers.model import weigh
+from stegvox.scanning.windows import DEFAULT_FALSE_ALARM_RATE
 from stegvox.streams.reader import read_fields
 
 METHODS = ("pulse-xor", "pulse-sum", "lag-parity", "cnv-substitute")
 FALSE_ALARM_RATE, RATE = 0.01, 0.2
+DEFAULT_SHARE = DEFAULT_FALSE_ALARM_RATE / 1.1  # the network's, in a file
 
 
 class Bench:
@@ -108,12 +113,34 @@ class Bench:
                 sides[part] = [
                     grouped(np.concatenate([one.fields for one in side]), SECOND) for side in (covers, stegos)
                 ]
-            scorers = {"amrnet": self.model.log_odds} | (self.baselines(name, SECOND) if self.rounds else {})
+            channel = self.model.shape.channel_names.index(name)
+            scorers = {
+                "amrnet": self.model.log_odds,
+                "its output for the method": lambda clips, at=channel: self.model.evidence(clips)[
+                    ..., at
+                ].mean(axis=1),
+            } | (self.baselines(name, SECOND) if self.rounds else {})
             errors = {
                 who: _errors(*([*map(score, pair)] for pair in sides.values()))
                 for who, score in scorers.items()
             }
             print(f"{name}: " + ", ".join(f"{who} {share:.1%}" for who, share in errors.items()), flush=True)
+
+    def verdicts(self):
+        covers = [of_speech(self.codec, fields) for fields in self.speech("test")]
+        print(f"Of {len(covers)} streams of 10 s in {self.codec}, flagged at the default false-alarm rate")
+
+        def flagged(streams):
+            return sum(
+                bool(weigh(examine(self.model, one), self.model, DEFAULT_SHARE).findings) for one in streams
+            )
+
+        print("clean:", flagged(covers))
+        for method, rate in itertools.product(
+            (find_method(name, self.codec) for name in METHODS), (0.2, 0.5)
+        ):
+            stegos = (method.embed(one, *random_change(method, one, rate, self.random)[1:]) for one in covers)
+            print(f"{method.name} at {rate:.0%}: {flagged(stegos)}", flush=True)
 
     def real(self):
         for path in (DATA / "amr/files", DATA / "calls"):
@@ -158,7 +185,7 @@ def _errors(training, test):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["outside", "own", "real", "speed"])
+    parser.add_argument("parts", nargs="*", default=["outside", "own", "verdicts", "real", "speed"])
     parser.add_argument("--codec", default="amr-12.2")
     parser.add_argument("--model", type=Path)
     parser.add_argument(
