@@ -70,7 +70,7 @@ def refusals(voices, model, pairs, folder):
 
 
 def secrecy(voices, model, folder, pairs=20):
-    """Two secrets in one cover under one key. Unrelated sounds of 5 s correlate by about 0.004."""
+    """Two secrets in one cover under one key."""
     cover, secret, carrier = (folder / f"{name}.wav" for name in ("cover", "secret", "carrier"))
     correlations, opened = [], 0
     for number in range(pairs):

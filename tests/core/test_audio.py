@@ -152,7 +152,7 @@ def test_a_pipe_is_kept_in_a_private_file_under_its_own_name(speech, speech_file
 
 
 def test_standard_input_is_whole_after_its_head_was_looked_at(speech_file):
-    source = Source("-", io.BytesIO(speech_file.read_bytes()))
+    source = Source("-", io.BytesIO(speech_file.read_bytes()).read)
     assert np.array_equal(samples_of(pipes.rereadable("-", source.read)), samples_of(speech_file))
 
 

@@ -224,6 +224,11 @@ def test_robust_writes_compressed_files(voices, wav, program, tmp_path, suffix, 
     assert stoi(secret, tmp_path / "back.wav") > 0.85 and hidden.carrier_snr_db > 18
 
 
+def test_faint_takes_a_quiet_secret_on_a_large_offset(voices, wav, trip):
+    back = trip(wav("cover", voices[0]), wav("secret", voices[1] / 10 + 0.2), "faint")[1]
+    assert stoi(wav("speech", voices[1] / 10), back) > 0.95
+
+
 def test_no_output_replaces_an_input(pair, tmp_path):
     before = pair[0].read_bytes()
     for command, files in [(hide, [*pair, pair[0]]), (hide, [*pair, pair[1]]), (reveal, [pair[0], pair[0]])]:

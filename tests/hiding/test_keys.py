@@ -54,7 +54,7 @@ def test_no_carrier_is_open_by_accident(pair, tmp_path, options, cause):
 
 
 @pytest.mark.parametrize("model", KEYED)
-def test_whoever_has_the_cover_learns_nothing_of_the_secret(real_nonces, voices, wav, tmp_path, model):
+def test_whoever_has_the_cover_learns_nothing_of_the_secret(voices, wav, tmp_path, model):
     """The same secret twice, then a short and quiet one, under one key."""
     cover, long, short = (
         wav("cover", voices[0]),
@@ -72,6 +72,15 @@ def test_whoever_has_the_cover_learns_nothing_of_the_secret(real_nonces, voices,
     same, other = envelope(changes[0]) - envelope(changes[1]), envelope(changes[0]) - envelope(changes[2])
     assert abs(other.mean()) < 0.03 and other.std() < 1.3 * same.std()
     assert abs(np.corrcoef(other, envelope(voices[1]))[0, 1]) < 0.25
+
+
+@pytest.mark.parametrize("model", KEYED)
+def test_every_carrier_has_a_fresh_nonce(real_nonces, pair, tmp_path, model):
+    nonces = set()
+    for _ in range(2):
+        hide(*pair, tmp_path / "carrier.wav", model=model, key="k", force=True)
+        nonces.add(find_lock(measure_audio(tmp_path / "carrier.wav"), "k").sealed.bits[:64].tobytes())
+    assert len(nonces) == 2
 
 
 def test_a_changed_faint_record_is_never_decoded(pair, wav, tmp_path):

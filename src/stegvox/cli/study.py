@@ -20,7 +20,8 @@ def fedspy(
     quick: Annotated[bool, typer.Option("--quick", help="Every part in miniature, in minutes.")] = False,
     full: Annotated[bool, typer.Option("--full", help="The whole grid at the paper's size.")] = False,
     only: Annotated[
-        list[str] | None, typer.Option(help="Some of: tables, rates, clients, timing, precision, agencies.")
+        list[str] | None,
+        typer.Option(help="Some of: tables, rates, clients, timing, precision, agencies, poisoning."),
     ] = None,
     seed: Seed = 0,
     force: Force = False,

@@ -11,12 +11,17 @@ from stegvox.hiding.buffer import BlockBuffer
 
 def compare(truth: Iterable[Samples], estimate: Iterable[Samples]) -> tuple[float, float]:
     """The waveform SNR and the estimate's relative level, in decibels, with no alignment and no rescaling."""
-    buffer, start, energies = BlockBuffer(block.ravel() for block in estimate), 0, np.full(3, 1e-30)
+    buffer, start, energies = BlockBuffer(block.ravel() for block in estimate), 0, np.full(4, 1e-30)
     for block in map(np.ravel, truth):
         found = buffer.read(start, start + len(block))
-        energies += [signal @ signal for signal in (block, block - found, found)]
+        energies += [signal @ signal for signal in (block, block - found, *map(_centred, (found, block)))]
         start += len(block)
-    return 10 * math.log10(energies[0] / energies[1]), 10 * math.log10(energies[2] / energies[0])
+    return 10 * math.log10(energies[0] / energies[1]), 10 * math.log10(energies[2] / energies[3])
+
+
+def _centred(block: Samples) -> Samples:
+    """A constant offset is no part of a level, and Opus drops it."""
+    return block - block.sum() / max(len(block), 1)
 
 
 def snr_db(truth: Iterable[Samples], estimate: Iterable[Samples]) -> float:

@@ -80,7 +80,7 @@ class WaveformAnalyser:
             return Examination(
                 shortfall=f"less than {detector.shape.clip_length / audio.rate:.2g} s of sound"
             )
-        detector = replace(detector, calibration=_held_to_short_windows(detector.require_calibration()))
+        detector = replace(detector, calibration=held_to_short_windows(detector.require_calibration()))
         # The channels share the false-alarm rate.
         results = [weigh(steps, detector, false_alarm_rate / len(channels)) for steps in channels]
         result = max(results, key=lambda candidate: candidate.surprise)
@@ -88,7 +88,7 @@ class WaveformAnalyser:
         return replace(result, surprise=result.surprise - math.log(len(channels)), findings=findings)
 
 
-def _held_to_short_windows(calibration: Calibration) -> Calibration:
+def held_to_short_windows(calibration: Calibration) -> Calibration:
     """A data set's covers get another noise every few clips, which averages out. A file's noise does not."""
     kept = calibration.seconds <= _STEADY_CLIPS
     tables = {name: getattr(calibration, name)[kept] for name in ("seconds", "median", "shoulder", "tail")}
