@@ -21,7 +21,7 @@ def compare(truth: Iterable[Samples], estimate: Iterable[Samples]) -> tuple[floa
 
 def _centred(block: Samples) -> Samples:
     """A constant offset is no part of a level, and Opus drops it."""
-    return block - block.sum() / max(len(block), 1)
+    return block - float(block.sum()) / max(len(block), 1)
 
 
 def snr_db(truth: Iterable[Samples], estimate: Iterable[Samples]) -> float:
