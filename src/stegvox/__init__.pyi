@@ -6,14 +6,17 @@ from stegvox.data.build import import_dataset as import_dataset
 from stegvox.data.clips import Clips as Clips
 from stegvox.data.clips import load_dataset as load_dataset
 from stegvox.data.clips import save_dataset as save_dataset
+from stegvox.detect.amr_pretraining import pretrain_amr as pretrain_amr
 from stegvox.detect.detector import Detector as Detector
 from stegvox.detect.detector import load_detector as load_detector
+from stegvox.detect.g711_pretraining import pretrain_g711 as pretrain_g711
 from stegvox.detect.metrics import evaluate as evaluate
 from stegvox.detect.pretraining import pretrain as pretrain
 from stegvox.detect.training import train as train
 from stegvox.embedding.messaging import embed as embed
 from stegvox.embedding.messaging import embed_file as embed_file
 from stegvox.embedding.messaging import encode as encode
+from stegvox.embedding.messaging import encode_amr as encode_amr
 from stegvox.embedding.messaging import extract as extract
 from stegvox.embedding.pcm.methods import PcmAudio as PcmAudio
 from stegvox.federate.joining import join as join
