@@ -176,5 +176,6 @@ def find_cutter(methods: Sequence[AnyMethod], codec: str | None = None) -> Cutte
         if cutter.codec == first.medium:
             return cutter
     raise StegvoxError(
-        f"{first.name} leaves a call's frames as they are, so it gives no clips; `embed` writes its captures"
+        f"{first.name} hides bits in packets, which rules find and no model learns, so it gives no clips; "
+        "`embed` writes its captures"
     )
