@@ -176,7 +176,7 @@ def sounds():
     row("Near silence, through bcg729", at_both_rates(map(through_bcg729, faint)))
 
 
-def methods(rates=(0.05, 0.1, 0.2, 0.5, 1), count=200):
+def methods(rates=(0.05, 0.1, 0.2, 0.5, 1), count=100):
     heading("Method", *(f"{rate:.0%}" for rate in rates), "Named rightly", "Wrongly")
     for method in METHODS:
         own = covers() if method == "cnv" and len(rates) > 1 else covers()[:count]

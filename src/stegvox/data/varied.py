@@ -77,6 +77,14 @@ def varied_cover(corpus: Corpus, frames: int, random: Random) -> Cover:
     return as_some_encoder_sees(varied_sound(corpus, frames * FRAME_SAMPLES, random), random)
 
 
+def muted_cover(corpus: Corpus, frames: int, random: Random) -> Cover:
+    """A line with only its last bits moving, where pulses can be replaced unheard. Speech may leak in."""
+    sound = random.normal(0, 2 ** random.uniform(-17, -13), frames * FRAME_SAMPLES)
+    if random.random() < 0.3:
+        sound += excerpt(corpus.speech, len(sound), random) * 2 ** random.uniform(-16, -11)
+    return as_some_encoder_sees(sound.astype(np.float32), random)
+
+
 def excerpt(recordings: Sequence[Samples], samples: int, random: Random) -> Signal:
     """A random stretch, played a little faster or slower, which also makes another voice of it."""
     lengths = np.array([len(recording) for recording in recordings])

@@ -25,7 +25,8 @@ TAIL_SHARE = 0.1  # of clean windows lie above `Calibration.shoulder`
 
 _SCALES = 2 ** np.arange(7)  # window lengths, in units of the shortest
 _ENOUGH_WINDOWS = 40  # that do not overlap, to fit a longer window on its own
-_ENOUGH_BEYOND, _LEEWAY = 3, 1.5  # windows that show a far tail, and by how much they may exceed it
+_ENOUGH_BEYOND, _LEEWAY = 3, 2  # windows that show a far tail, and by how much they may exceed it
+_MOST_REFITTED_BEND = 0.08  # a site's few calls cannot show one, and its plain tail is wider already
 _RATE_BINS = 10
 # Evidence is binned on an asinh scale: finely near 0, and out to +-200.
 _EDGES = np.sinh(np.linspace(-6, 6, 1201))
@@ -129,11 +130,8 @@ class Calibration:
 
     def refitted(self, tally: Tally) -> Self:
         """With the clean side taken from `tally`, and what is known of the methods kept."""
-        kept = {
-            name: getattr(self, name)
-            for name in ("methods", "rates", "shifts", "shares", "bend", "even_odds")
-        }
-        return replace(self.fit(tally), **kept)
+        kept = {name: getattr(self, name) for name in ("methods", "rates", "shifts", "shares", "even_odds")}
+        return replace(self.fit(tally), bend=np.minimum(self.bend, _MOST_REFITTED_BEND), **kept)
 
     def with_bend(self, tally: Tally) -> Self:
         """With tails that hold as far out as `tally` reaches. That takes thousands of streams."""
@@ -142,11 +140,14 @@ class Calibration:
         shares = above / above[..., :1]
         is_far = (shares < TAIL_SHARE / 10) & (shares * tally.extent[:scales, :1, None] >= _ENOUGH_BEYOND)
         excess = np.maximum((_EDGES[:-1] - self.shoulder[..., None]) / self.tail[..., None], 0)
-        bend = np.zeros(len(self.shares))
-        for candidate in np.linspace(0.01, 0.5, 50):
-            claimed = TAIL_SHARE * np.exp(-_bent(excess, bend[:, None]))
-            bend[(is_far & (shares > _LEEWAY * claimed)).any(axis=(0, 2))] = candidate
-        return replace(self, bend=bend)
+        # Whatever the bend, the tail is scaled to pass through the point that 1% of the windows exceed.
+        knee = np.median(np.where(shares > TAIL_SHARE / 10, excess, 0).max(axis=2), axis=0)
+        bend, scale = np.zeros(len(self.shares)), knee / np.log(10)
+        for candidate in np.linspace(0.01, 0.6, 60):
+            claimed = TAIL_SHARE * np.exp(-_bent(excess / np.maximum(scale, 0.5)[:, None], bend[:, None]))
+            is_short = (is_far & (shares > _LEEWAY * claimed)).any(axis=(0, 2))
+            bend[is_short], scale[is_short] = candidate, knee[is_short] * candidate / (10**candidate - 1)
+        return replace(self, tail=self.tail * np.maximum(scale, 0.5), bend=bend)
 
     def spread_at(self, seconds: float) -> Doubles:
         """(channels,) the standard deviation of a clean window's mean, judged by its upper side."""

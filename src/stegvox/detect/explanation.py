@@ -12,10 +12,10 @@ _RATES = np.linspace(0.01, 1, 100)
 # How far a method's effect on a channel strays from the measured mean: as a share of that effect, and of its
 # largest on any channel.
 _OWN_STRAY, _SHARED_STRAY = 0.25, 0.06
-_WORST_MISFIT = 3.0  # mean squared deviations, over the channels
-_RIVALRY = 4.0  # in summed squared deviations: a method that fits this nearly as well is named too
-_TAUGHT_BONUS = 3.0  # likewise, for a method that has a channel of its own
-_ODD_SURPRISE, _LESSER_FIELD = 7.0, 0.4
+_MISFIT_A_CHANNEL, _WORST_MISFIT = 3.0, 24.0  # in summed squared deviations
+_RIVALRY = 4.0  # likewise: a method that fits this nearly as well is named too
+_TAUGHT_BONUS = 5.0  # likewise, for a method that has a channel of its own
+_ODD_SURPRISE, _LESSER_FIELD = 6.0, 0.6
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ def explain(evidence: Doubles, seconds: float, shape: Shape, calibration: Calibr
         for name in set(calibration.methods.tolist())
         for misfit, rate in [_fit(shift, noise, calibration, name)]
     )
-    fields = _odd_fields(evidence, seconds, shape, calibration)
+    fields = _odd_fields(evidence, seconds, shape, calibration, [fit[2] for fit in fits])
     unnamed = {UNKNOWN_METHOD, *shape.channel_names} - set(shape.methods)
     if not fits or (shape.channels == 1 and len(fits) > 1):  # one channel cannot tell methods apart
         return Explanation(None, None, (), fields)
     least, misfit, name, rate = fits[0]
-    if misfit > _WORST_MISFIT * shape.channels:
+    if misfit > min(_MISFIT_A_CHANNEL * shape.channels, _WORST_MISFIT):
         return Explanation(None, None, (), fields)
     if name in unnamed:
         return Explanation(None, rate if name == UNKNOWN_METHOD else None, (), fields)
@@ -74,8 +74,13 @@ def _fit(shift: Doubles, noise: Doubles, calibration: Calibration, name: str) ->
     return float(misfits.min()), round(float(_RATES[misfits.argmin()]), 2) if measured[-1] else None
 
 
-def _odd_fields(evidence: Doubles, seconds: float, shape: Shape, calibration: Calibration) -> tuple[str, ...]:
-    """Changing one field disturbs others a little, so each is judged against tampering with itself."""
+def _odd_fields(
+    evidence: Doubles, seconds: float, shape: Shape, calibration: Calibration, by_fit: list[str]
+) -> tuple[str, ...]:
+    """Changing one field disturbs others too, so the one whose tampering fits the evidence best is first.
+
+    Others follow if they are nearly as far, for their own kind of tampering, from clean speech.
+    """
     surprises, shift = calibration.surprise(evidence, seconds), evidence - calibration.median[-1]
     strengths = {}
     for index in calibration.responsive_channels:
@@ -83,8 +88,11 @@ def _odd_fields(evidence: Doubles, seconds: float, shape: Shape, calibration: Ca
         full = calibration.shifts[calibration.methods == name, index].max(initial=0)
         if name not in (*shape.methods, UNKNOWN_METHOD) and full > 0 and surprises[index] > _ODD_SURPRISE:
             strengths[index] = shift[index] / full
-    ranked = sorted(strengths, key=strengths.__getitem__, reverse=True)
-    odd = [index for index in ranked if strengths[index] >= _LESSER_FIELD * strengths[ranked[0]]]
+    likeliest = sorted(strengths, key=lambda index: by_fit.index(shape.outputs[index].name))[:1]
+    ranked = sorted(strengths.keys() - likeliest, key=strengths.__getitem__, reverse=True)
+    odd = likeliest + [
+        index for index in ranked if strengths[index] >= _LESSER_FIELD * max(strengths.values())
+    ]
     if not odd:  # no field is odd enough on its own
         watching = [index for index in calibration.responsive_channels if shape.outputs[index].fields]
         odd = sorted(watching, key=surprises.__getitem__)[-1:]

@@ -9,12 +9,13 @@ from stegvox.core.frames import Fields, Mask
 from stegvox.data.clips import MISSING, UNKNOWN_METHOD
 from stegvox.data.signals import Random
 from stegvox.data.tampering import FIELD_GROUPS, tamper
-from stegvox.data.varied import Corpus, varied_cover, with_loss
+from stegvox.data.varied import Corpus, muted_cover, varied_cover, with_loss
 from stegvox.embedding.cover import Cover
 from stegvox.embedding.embedder import find_embedder
 from stegvox.g729.frames import Stream
 
 CLIP_FRAMES = 400
+_MUTED_SHARE = 0.03
 _VARIANTS = 4  # of each cover
 _SECOND_LESSON_SHARE = 0.5  # of the clips draw again for another part of the excitation
 _STREAM_SHARE = 0.2  # of the covers come from other encoders, if there are any
@@ -55,24 +56,32 @@ class Syllabus:
         warm_up = random.choice(
             [0, 50, 50, 50]
         )  # calls start with the encoder at rest, but most clips do not
-        cover, unsent = self.cover(CLIP_FRAMES + warm_up, random)
+        if random.random() < _MUTED_SHARE:
+            cover = muted_cover(self.corpus, CLIP_FRAMES + warm_up, random)
+            unsent = np.zeros(cover.speech_frames, bool)
+        else:
+            cover, unsent = self.cover(CLIP_FRAMES + warm_up, random)
         loss = random.choice([0, 0.03, 0.1, 0.6], p=[0.8, 0.1, 0.07, 0.03]) * random.uniform(0.3, 1.2)
         # A prompt that starts, or packets dropped without a trace, join frames that were never neighbours.
         turn = random.integers(CLIP_FRAMES) if random.random() < 0.15 else 0
         inputs = np.empty((_VARIANTS, CLIP_FRAMES, cover.stream.fields.shape[1]), np.int16)
         labels = np.zeros((_VARIANTS, CLIP_FRAMES, len(channels)), bool)
         for variant in range(_VARIANTS):
-            rates = self._draw(_SPECTRUM, cover, random) | self._draw(_EXCITATION, cover, random)
-            if random.random() < _SECOND_LESSON_SHARE:
-                second = self._draw(_EXCITATION, cover, random)
-                rates |= {} if _parts_changed(second) & _parts_changed(rates) else second
-            fields, marks = tamper(cover, rates, random)
+            fields, marks = tamper(cover, self.draw(cover, random), random)
             inputs[variant] = with_loss(np.where(unsent[:, None], MISSING, fields)[warm_up:], loss, random)
             for name, carrying in marks.items():
                 for channel in {name, UNKNOWN_METHOD} & set(channels):
                     labels[variant, :, channels.index(channel)] |= carrying[warm_up:]
         labels &= inputs[..., :1] != MISSING
         return np.roll(inputs, turn, axis=1), np.roll(labels, turn, axis=1)
+
+    def draw(self, cover: Cover, random: Random) -> dict[str, float]:
+        """The lessons of one clip, and their rates."""
+        rates = self._draw(_SPECTRUM, cover, random) | self._draw(_EXCITATION, cover, random)
+        if random.random() < _SECOND_LESSON_SHARE:
+            second = self._draw(_EXCITATION, cover, random)
+            rates |= {} if _parts_changed(second) & _parts_changed(rates) else second
+        return rates
 
     def _draw(self, table: dict[str, tuple[int, float]], cover: Cover, random: Random) -> dict[str, float]:
         weights = np.array([weight * (name not in self.left_out) for name, (weight, _) in table.items()])

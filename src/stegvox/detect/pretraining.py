@@ -24,6 +24,7 @@ from stegvox.detect.lessons import CLIP_FRAMES, LESSONS, Syllabus
 from stegvox.detect.models.network import Batch, Network, build_network
 from stegvox.detect.surveying import surveyed
 from stegvox.detect.training import CHECKPOINT, epoch_seed
+from stegvox.detect.trust import fit_trust
 from stegvox.streams.reader import read_stream
 
 Made = TypeVar("Made")
@@ -89,6 +90,7 @@ def pretrain(
         "left_out": sorted(leave_out),
     }
 
+    fit_trust(network, export_detector(network, NETWORK, how), trained, covers, seed)
     detector = surveyed(export_detector(network, NETWORK, how), held_out, covers, seed)
     detector.save(out, force=force)
     checkpoint.remove()

@@ -25,14 +25,15 @@ from stegvox.detect.models.network import Batch
 from stegvox.detect.shape import Channel
 
 # The harder a channel's task, the more of the false-alarm rate it gets.
+_FIELD_WEIGHTS = {"L0": 1.5, "L2": 1.5, "L3": 1, "P1": 0.5, "C": 4, "GA": 1.5, "GB": 1}
 _CHANNELS = (
     Channel("cnv", ("L1", "L2", "L3"), 8),
-    Channel("cnv-substitute", ("L1", "L2", "L3"), 2),
-    Channel("pms", ("P1", "P2"), 0.5),
-    Channel("pms-fraction", ("P1", "P2"), 2),
-    Channel("pulse-lsb", ("C1", "C2"), 0.5),
-    Channel(UNKNOWN_METHOD, (), 0.5),
-    *(Channel(name, fields, 1 if name in ("L3", "C") else 0.4) for name, fields in FIELD_GROUPS.items()),
+    Channel("cnv-substitute", ("L1", "L2", "L3"), 3),
+    Channel("pms", ("P1", "P2"), 1),
+    Channel("pms-fraction", ("P1", "P2"), 1.5),
+    Channel("pulse-lsb", ("C1", "C2"), 0.3),
+    Channel(UNKNOWN_METHOD, (), 0.2),
+    *(Channel(name, fields, _FIELD_WEIGHTS.get(name, 0.3)) for name, fields in FIELD_GROUPS.items()),
 )
 _EMPHASIS = {"cnv": 2.0}
 # How much a clip counts against a channel when other bits near its own were changed. Enough to tell which
