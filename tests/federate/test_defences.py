@@ -41,7 +41,7 @@ def start(tmp_path):
 
 
 def test_rounds_that_a_liar_spoils_are_undone(tmp_path, start):
-    federation = with_liar(tmp_path, 4, 1, Lie("", scale=-3000)).begin(start=start, rounds=2)
+    federation = with_liar(tmp_path, 4, 1, Lie("", scale=-240)).begin(start=start, rounds=2)
     assert federation.serve().objectors == [["s1", "s2", "s3"]] * 2
     assert same_weights(load_detector(federation.model("s1")), load_detector(start))
 

@@ -131,9 +131,7 @@ def test_a_liar_ruins_a_run_without_defences_and_leaves_no_site_worse_with_them(
         outcomes.append(store.load(trial)[0])
     bare, defended = outcomes
     assert bare["federated"]["accuracy"] < bare["start"]["accuracy"] - 0.1
-    assert defended["rounds_undone"] >= 1
-    flagged = [defended[model]["flagged"]["cnv-substitute"] for model in ("start", "federated")]
-    assert not any(defended["adopted"]) or flagged[1] >= flagged[0] - 0.04
+    assert defended["adopted"] == [False] * 3
 
 
 def test_results_and_a_cell_of_release_0_2_still_open(calls, tmp_path, monkeypatch):

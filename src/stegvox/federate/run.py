@@ -29,9 +29,7 @@ CHECKPOINT = Format("federation checkpoint", 3)
 DONE = "done"
 
 _ARRAYS = ("weights", "kept", "velocity", "best", "tally", "start_tally")
-_TUNING_RATE = (
-    1e-3  # the highest learning rate for a starting model: above it, a few clips undo a long training
-)
+_TUNING_RATE = 0.25  # of a network's learning rate: at its own, a few clips undo a long training
 _TUNING_HELD_BACK = 0.25  # there is less to learn, and more to test
 
 
@@ -89,7 +87,7 @@ class Run:
         return cls(
             id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
             plan=plan,
-            schedule=Schedule(min(network.learning_rate, 1 if origin is None else _TUNING_RATE), plan.rounds),
+            schedule=Schedule(network.learning_rate * (1 if origin is None else _TUNING_RATE), plan.rounds),
             weights=weights,
             kept=weights,
             velocity=np.zeros_like(weights),

@@ -226,6 +226,8 @@ class Validate(Step):
             # Recorded as no gain, so the learning rate falls and a run that cannot advance ends.
             run.weights, run.velocity = run.kept, np.zeros_like(run.velocity)
             run.schedule.record(*run.kept_figures)
+            if not run.has_learned:  # the first rate may be far too high for a well-trained start
+                run.schedule.learning_rate /= 4
         elif not groups:
             raise StegvoxError("the validation figures add up to nonsense, so a site is faulty or lying")
         else:
