@@ -144,7 +144,7 @@ def real():
         )
 
 
-def sounds():
+def sounds(count=2500, of_a_kind=100):
     corpus = varied.Corpus(list(speakers().values()), [])
 
     def speech():
@@ -167,12 +167,12 @@ def sounds():
     heading("Cover", "Flagged")
     row(
         "Varied, as in training",
-        at_both_rates(varied.varied_cover(corpus, 1000, RANDOM).stream for _ in range(10_000)),
+        at_both_rates(varied.varied_cover(corpus, 1000, RANDOM).stream for _ in range(count)),
     )
     for name, sound in kinds.items():
-        lines = (varied.line(sound(), RANDOM) for _ in range(400))
+        lines = (varied.line(sound(), RANDOM) for _ in range(of_a_kind))
         row(name, at_both_rates(varied.as_some_encoder_sees(samples, RANDOM).stream for samples in lines))
-    faint = (speech() * 10 ** RANDOM.uniform(-4.7, -3) for _ in range(400))
+    faint = (speech() * 10 ** RANDOM.uniform(-4.7, -3) for _ in range(of_a_kind))
     row("Near silence, through bcg729", at_both_rates(map(through_bcg729, faint)))
 
 
@@ -183,7 +183,7 @@ def methods(rates=(0.05, 0.1, 0.2, 0.5, 1), count=100):
         results = [[scan(hidden(cover, method, rate)) for cover in own] for rate in rates]
         names = [result.method for some in results for result in some if result.verdict == "stego"] or [None]
         right, none = names.count(method) / len(names), names.count(None) / len(names)
-        row(f"`{method}`", *map(percentages, results), f"{right:.0%}", f"{1 - right - none:.0%}")
+        row(f"`{method}`", *map(percentages, results), f"{right:.0%}", f"{max(1 - right - none, 0):.0%}")
 
 
 def full_rate():

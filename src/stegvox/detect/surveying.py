@@ -24,7 +24,7 @@ _RATES = np.arange(1, 10) / 9
 _COVERS_PER_RESPONSE = 4  # of a round's, for each cover that carries every lesson
 _CLIP_FRAMES = (10, 25, 50, 100, 200, CLIP_FRAMES)  # at which even odds are found
 _EVEN_ODDS_RATE = 0.2  # below it, one clip tells too little to place them
-_ALARM_COST = 3  # in misses. The thin and faint stego that is measured here would pull the middle down
+_ALARM_COST = 1.7  # in misses. The thin and faint stego that is measured here would pull the middle down
 _CLEAN, _RESPONSE = 2, 3  # keep the random draws apart from training's
 
 

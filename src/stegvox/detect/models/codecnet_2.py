@@ -31,7 +31,7 @@ _CHANNELS = (
     Channel("cnv-substitute", ("L1", "L2", "L3"), 3),
     Channel("pms", ("P1", "P2"), 1),
     Channel("pms-fraction", ("P1", "P2"), 1.5),
-    Channel("pulse-lsb", ("C1", "C2"), 0.3),
+    Channel("pulse-lsb", ("C1", "C2"), 3),
     Channel(UNKNOWN_METHOD, (), 0.2),
     *(Channel(name, fields, _FIELD_WEIGHTS.get(name, 0.3)) for name, fields in FIELD_GROUPS.items()),
 )
