@@ -144,7 +144,7 @@ def real():
         )
 
 
-def sounds(count=2500, of_a_kind=100):
+def sounds(count=10_000, of_a_kind=100):
     corpus = varied.Corpus(list(speakers().values()), [])
 
     def speech():
