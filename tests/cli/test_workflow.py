@@ -43,6 +43,14 @@ def test_a_message_goes_in_is_found_by_scan_and_comes_out(cli, speech_file, tmp_
         "reason": None,
         "call": None,
         "notes": [],
+        "start": None,
+        "sip": None,
+        "packets": 0,
+        "encrypted": False,
+        "examined": ["g729", "g729-lags"],
+        "findings": [],
+        "ongoing": False,
+        "version": cli("--version").stdout.strip(),
     }
 
 

@@ -14,7 +14,6 @@ from stegvox.capture.census import Census
 from stegvox.capture.flow import Part
 from stegvox.core.errors import StegvoxError
 from stegvox.core.files import PathLike, Paths
-from stegvox.core.files import passed_over as passed_over
 from stegvox.core.jit import THREADS
 from stegvox.core.progress import log
 from stegvox.detect.detector import Detector, as_detector
