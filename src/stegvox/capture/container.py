@@ -1,12 +1,13 @@
 """The pcap and pcapng containers (the IETF OPSAWG drafts of those names), and rtptools' rtpdump.
 
-Each takes bytes as they come. Only the hop from one record to the next is a Python loop, which costs less
-than loading a compiler would.
+Each takes bytes as they come. Only the hop from one record to the next is a loop.
 """
 
+import functools
 import ipaddress
 import re
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _NANOSECOND_MAGIC, _LONG_HEADER_MAGIC = 0xA1B23C4D, 0xA1B2CD34
 _SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 _TIME_RESOLUTION, _TIME_OFFSET = 9, 14
 _MAX_PACKET_BYTES, _MAX_BLOCK_BYTES, _MAX_INTERFACES = 1 << 20, 1 << 24, 1 << 16
+_LARGE_BYTES = 4_000_000  # a smaller block is hopped through in less time than a compiler takes to load
 _LATEST_SECOND = 2**32  # a later time is damage, and must not overflow
 
 
@@ -68,22 +70,41 @@ def open_container(head: bytes) -> Container | None:
     return next((container() for magic, container in formats.items() if magic.match(head)), None)
 
 
+def _hop(block: bytes, position: int, end: int, header: int, is_big_endian: bool, bounds: Integers) -> int:
+    """Fill `bounds` with where each pcap record starts, and the last one ends. Returns how many there are."""
+    count, lowest, step = 0, 11 if is_big_endian else 8, -1 if is_big_endian else 1
+    while position + header <= end:
+        bounds[count], count, at = position, count + 1, position + lowest
+        size = block[at] + 256 * (
+            block[at + step] + 256 * (block[at + 2 * step] + 256 * block[at + 3 * step])
+        )
+        position += header + size
+    bounds[count] = position
+    return count + 1
+
+
+@functools.cache
+def _compiled_hop() -> Callable[..., int]:
+    from stegvox.core.jit import kernel
+
+    return kernel(_hop)
+
+
 class _Pcap(Container):
-    _HEADER_BYTES = 24
+    _HEADER_BYTES, _record_bytes = 24, 16
 
     def _split(self, octets: Octets) -> tuple[Packets, int]:
-        block, position, records = octets.content, 0, []
+        position, header = 0, self._record_bytes
         if not self.offset:
             if octets.size < self._HEADER_BYTES:
                 return _NONE, 0
-            self._read_header(block)
-            position = self._HEADER_BYTES
-        captured_size = struct.Struct(f"{self._order}8xI").unpack_from
-        header, last = self._record_bytes, octets.size - self._record_bytes
-        while position <= last:
-            records.append(position)
-            position += header + captured_size(block, position)[0]
-        bounds = np.array([*records, position])
+            self._read_header(octets.content)
+            position, header = self._HEADER_BYTES, self._record_bytes
+        bounds, hop = (
+            np.empty(octets.size // header + 2, np.int64),
+            _hop if octets.size < _LARGE_BYTES else _compiled_hop(),
+        )
+        bounds = bounds[: hop(octets.content, position, octets.size, header, self._order == ">", bounds)]
         too_long = np.diff(bounds) > _MAX_PACKET_BYTES
         count = int(np.argmax(np.r_[too_long | (bounds[1:] > octets.size), True]))
         starts, self.damaged = bounds[:count], bool(too_long.any())

@@ -1,5 +1,7 @@
 """The `stegvox` command: gathers the command groups and turns errors into one line and an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -15,6 +17,7 @@ from stegvox.core.progress import log, printable
 
 _EXTRAS = dict.fromkeys(["torch", "onnx", "gmpy2", "joblib", "matplotlib", "pystoi", "scipy"], "train")
 _EXTRAS["nvflare"] = "federate"
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, imports spend much of their time collecting
 _CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 
 
@@ -107,6 +110,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, removing partial files
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # spares the last collection, a tenth of a short command's time
     try:
         app()
     except NothingFoundError as error:

@@ -2,6 +2,7 @@
 
 import math
 import pkgutil
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -29,6 +30,7 @@ DEFAULT_MODELS = {"g729": "codecnet", "g711": "g711net", "pcm": "waveform"}  # b
 DEFAULT_MODELS |= {f"amr-{mode}": f"amrnet-{mode}" for mode in ("12.2", "wb-12.65", "wb-23.85")}
 
 _RUNNERS = {"codecnet": "stegvox.detect.codecnet_runner", "amrnet": "stegvox.detect.amr_runner"}
+_LONG_BATCHES = 40
 _BATCH_VALUES = 30_000  # of input; larger batches leave the processor's cache
 _FOUND_SECONDS, _FOUND_SURPRISE = 10, -math.log(0.01)
 Evidence = NDArray[np.float32]
@@ -81,7 +83,9 @@ class Detector:
         batches = [inputs[at : at + batch] for at in range(0, len(inputs), batch)]
         if not batches:
             return np.zeros((0, 1, self.shape.channels), np.float32)
-        if min(len(batches), THREADS) == 1:
+        # In a scan each core has a stream of its own, and more threads would only contend.
+        has_cores = threading.current_thread() is threading.main_thread() or len(batches) > _LONG_BATCHES
+        if min(len(batches), THREADS) == 1 or not has_cores:
             return np.concatenate([self._run(one) for one in batches])
         with ThreadPoolExecutor(THREADS) as pool:
             return np.concatenate(list(pool.map(self._run, batches)))

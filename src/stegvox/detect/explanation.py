@@ -12,7 +12,7 @@ _RATES = np.linspace(0.01, 1, 100)
 # How far a method's effect on a channel strays from the measured mean: as a share of that effect, and of its
 # largest on any channel.
 _OWN_STRAY, _SHARED_STRAY = 0.25, 0.06
-_MISFIT_A_CHANNEL, _WORST_MISFIT = 3.0, 24.0  # in summed squared deviations
+_MISFIT_A_CHANNEL, _WORST_MISFIT = 3.0, 26.0  # in summed squared deviations
 _RIVALRY = 4.0  # likewise: a method that fits this nearly as well is named too
 _TAUGHT_BONUS = 5.0  # likewise, for a method that has a channel of its own
 _ODD_SURPRISE, _LESSER_FIELD = 6.0, 0.6

@@ -52,7 +52,10 @@ def train(
         network.load_weights(origin.weights)
         clips = rehearsed(clips, build, origin.lessons, seed=seed)
     training, validation = split_validation(clips, seed=seed)
-    schedule = fit(network, training, validation, epochs=epochs, seed=seed, checkpoint=checkpoint)
+    share = 1 if origin is None else network.tuning_share
+    schedule = fit(
+        network, training, validation, epochs=epochs, seed=seed, checkpoint=checkpoint, rate_share=share
+    )
 
     how = {
         "how": "central",
@@ -91,9 +94,14 @@ def fit(
     epochs: int = DEFAULT_EPOCHS,
     seed: int = 0,
     checkpoint: Path | None = None,
+    rate_share: float = 1,
 ) -> Schedule:
     """Train `network` in place, and leave it with the weights of its best epoch."""
-    learner, schedule, best = Learner(network), Schedule(network.learning_rate), network.weights()
+    learner, schedule, best = (
+        Learner(network),
+        Schedule(rate_share * network.learning_rate),
+        network.weights(),
+    )
     run = fingerprint([*best.values(), training.inputs, training.is_stego], seed, training.carrying is None)
     progress = Checkpoint(CHECKPOINT, checkpoint, run)
 

@@ -51,7 +51,8 @@ class CodecNet2(CodecNet):
     front_end = "excitation-1"
     context_frames = 20
     methods = tuple(channel.name for channel in _CHANNELS[:5])
-    learning_rate = 5e-4  # for tuning
+    learning_rate = 5e-4
+    tuning_share = 0.1  # at the full rate, a few clips wear away its weakest methods
 
     def __init__(self, clip_length: int) -> None:
         super().__init__(clip_length)

@@ -63,6 +63,7 @@ class Network(nn.Module):
     methods: ClassVar[tuple[str, ...]] = ()
     head: ClassVar[tuple[str, ...]] = ("output",)  # the layers that transfer learning tunes
     learning_rate: ClassVar[float] = 1e-3
+    tuning_share: ClassVar[float] = 1.0  # of the learning rate, for `train --start`
     weight_decay: ClassVar[float] = 0.0
     centred: ClassVar[bool] = False  # whether it has `shift`, and training calls it; see `centring`
 
