@@ -63,7 +63,10 @@ def fit_trust(network: Network, detector: Detector, syllabus: Syllabus, covers: 
         for index in range(covers // _COVERS_PER_MUTED)
         for call in _muted_calls(detector, syllabus, np.random.default_rng([seed, _MUTED, index]))
     ]
-    fitted = _fit(*(torch.from_numpy(np.stack(column)) for column in zip(*calls, strict=True)), network)
+    evidence, steadiness, weights, is_own = (
+        torch.from_numpy(np.stack(one)) for one in zip(*calls, strict=True)
+    )
+    fitted = _fit(evidence, steadiness, weights, is_own, network)
     network.load_weights(network.weights() | fitted)
     doubt_the_floor(network)
 
@@ -143,8 +146,8 @@ def _fit(
 
     median, shoulder, far = means()[is_clean].detach().quantile(torch.tensor([0.5, 0.9, 0.99]), dim=0)
     thresholds, softness = far.clone().requires_grad_(), _SOFTNESS * (shoulder - median) / 1.28
-    groups = [{"params": [matrix], "weight_decay": _WEIGHT_DECAY}, {"params": [bias, neutral, thresholds]}]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0)
+    optimiser = torch.optim.AdamW([matrix], weight_decay=_WEIGHT_DECAY)
+    optimiser.add_param_group({"params": [bias, neutral, thresholds], "weight_decay": 0})
     for iteration in range(_ITERATIONS):
         for group in optimiser.param_groups:
             group["lr"] = _LEARNING_RATE * (1 - iteration / _ITERATIONS)
